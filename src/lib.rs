@@ -17,6 +17,7 @@
 //! ```
 
 mod assembly;
+mod dense;
 mod device;
 mod element;
 mod error;
@@ -33,6 +34,7 @@ mod tape;
 mod vector;
 
 pub use assembly::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
+pub use dense::{Dense, Precision, Real};
 pub use device::Device;
 pub use element::{CellType, Element};
 pub use error::{Error, ErrorKind, Result};

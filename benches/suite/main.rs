@@ -5,6 +5,7 @@
 
 mod baselines;
 mod case;
+mod dense;
 mod energy;
 mod groups;
 mod meshes;
@@ -39,6 +40,8 @@ enum Group {
     Assembly,
     /// The product in every format, beside cuSPARSE, and its energy
     Spmv,
+    /// QR and SVD, beside cuSOLVER
+    Dense,
     /// Two workloads on the CPU, on two threads and on one to all of them
     Cpu,
     /// Refill and product under each numbering of the mesh
@@ -55,6 +58,7 @@ impl Group {
                 &["cube-heat", "shuffled-heat", "part-heat", "cube-solid", "cube-hex", "part-solid", "part-rubber"]
             }
             Self::Spmv => &["cube-heat", "cube-solid", "part-heat", "part-solid", "outliers", "selector"],
+            Self::Dense => dense::WORKLOADS,
             Self::Cpu => &["poisson", "elasticity"],
             Self::Numbering => &["cube-heat", "part-heat"],
             Self::Scaling => &["cube-heat", "part-heat", "cube-solid", "part-solid"],
@@ -92,7 +96,11 @@ struct Options {
 
 /// The workloads on a mesh, and then the others.
 fn names() -> impl Iterator<Item = &'static str> {
-    WORKLOADS.into_iter().map(|workload| workload.name).chain(["outliers", "selector"])
+    WORKLOADS
+        .into_iter()
+        .map(|workload| workload.name)
+        .chain(["outliers", "selector"])
+        .chain(dense::WORKLOADS.iter().copied())
 }
 
 fn factor(text: &str) -> Result<f64> {
@@ -105,6 +113,7 @@ enum Task {
     Assembly,
     Compile,
     Spmv,
+    Dense,
     Cpu,
     Numbering,
     Scaling,
@@ -121,11 +130,12 @@ impl Options {
             Task::Assembly => self.wants(Group::First, name) || self.wants(Group::Assembly, name),
             Task::Compile => self.wants(Group::Assembly, name) && name == "part-rubber",
             Task::Spmv => self.wants(Group::Spmv, name),
+            Task::Dense => self.wants(Group::Dense, name),
             Task::Cpu => self.wants(Group::Cpu, name),
             Task::Numbering => self.wants(Group::Numbering, name),
             Task::Scaling => self.wants(Group::Scaling, name),
         };
-        let tasks = [Task::Assembly, Task::Compile, Task::Spmv, Task::Cpu, Task::Numbering, Task::Scaling];
+        let tasks = [Task::Assembly, Task::Compile, Task::Spmv, Task::Dense, Task::Cpu, Task::Numbering, Task::Scaling];
         tasks.into_iter().flat_map(|task| names().map(move |name| (task, name))).filter(wanted).collect()
     }
 
@@ -150,6 +160,7 @@ impl Options {
                 &workload()?.shrunk(self.shrink),
                 &Report::new(self.shrink > 1.0).under("spmv"),
             ),
+            Task::Dense => dense::run(name, self),
             Task::Cpu => groups::cpu(workload()?, self, &report("cpu")),
             Task::Numbering => job()?.numbering(&report("numbering")),
             Task::Scaling => job()?.scaling(&report("scaling")),

@@ -143,6 +143,32 @@ impl<T: Pod> Buffer<T> {
         Ok(())
     }
 
+    /// The first `len` values of another type that the buffer's bytes hold, on the host.
+    pub(crate) fn read_as<U: Pod>(&self, len: usize) -> Result<Vec<U>> {
+        assert!(len * size_of::<U>() <= self.bytes());
+        let mut values = host_zeros(len)?;
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
+        match self.device.gpu() {
+            None => bytes.copy_from_slice(&bytemuck::cast_slice(self.host())[..bytes.len()]),
+            Some(_) if len == 0 => {}
+            // SAFETY: the range lies in the buffer.
+            Some(gpu) => unsafe { gpu.read(self.address(0), bytes)? },
+        }
+        Ok(values)
+    }
+
+    /// Overwrites the buffer's first bytes.
+    pub(crate) fn write_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        assert!(bytes.len() <= self.bytes());
+        match self.device.gpu() {
+            None => bytemuck::cast_slice_mut(self.host_mut())[..bytes.len()].copy_from_slice(bytes),
+            Some(_) if bytes.is_empty() => {}
+            // SAFETY: the range lies in the buffer.
+            Some(gpu) => unsafe { gpu.write(self.address(0), bytes)? },
+        }
+        Ok(())
+    }
+
     /// Sets every byte: 0 gives zeros, and 0xff gives the largest unsigned integers.
     pub(crate) fn fill_bytes(&mut self, byte: u8) -> Result<()> {
         match self.device.gpu() {

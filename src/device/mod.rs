@@ -2,6 +2,7 @@
 
 mod buffer;
 mod cache;
+mod cublas;
 mod cusparse;
 mod gpu;
 mod kernel;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub(crate) use buffer::Buffer;
+pub(crate) use cublas::{Gemm, Operand, Scalar};
 pub(crate) use cusparse::Cusparse;
 pub(crate) use gpu::Gpu;
 pub(crate) use kernel::{Argument, Grid, Kernel, Source, source};
