@@ -11,6 +11,7 @@ use crate::meshes::Arrays;
 use crate::reference::Reference;
 use crate::report::Report;
 use crate::rig::Rig;
+use crate::solve::{Model, SAMPLES};
 use crate::workloads::{Domain, OFFSET, Physics, Workload};
 use crate::{Options, Result};
 
@@ -144,34 +145,28 @@ impl Job {
         Ok(())
     }
 
-    /// Solves the workload's problem, and holds b · u against the value from other codes.
-    fn work(&self, report: &Report) -> Result<()> {
-        if self.workload.entries.is_none() {
-            report.note("the work is known at full size only");
-            return Ok(());
-        }
-        let heat = self.workload.physics == Physics::Heat;
+    /// The solve on a cube whose interior vertices move by `offset`. If they stay, b · u is held against other codes'.
+    fn solve(&self, offset: f64, report: &Report) -> Result<()> {
         let sides = [(0, 0.0), (0, 1.0), (1, 0.0), (1, 1.0), (2, 0.0), (2, 1.0)];
-        let arrays = Arrays::tetrahedra(self.workload.size, 0.0);
-        let fixed = arrays.facets_in(if heat { &sides } else { &sides[..1] });
-        let space =
-            self.workload.space(&arrays.builder().group("fixed", CellType::Tri3, fixed).build(&self.rig.device)?)?;
-        let (load, expected) = match space.test() {
-            v if heat => (v * dx(), POISSON_WORK),
-            v => (-v.at(2) * dx(), ELASTICITY_WORK),
+        let (fixed, work) = if self.workload.physics == Physics::Heat {
+            (&sides[..], POISSON_WORK)
+        } else {
+            (&sides[..1], ELASTICITY_WORK)
         };
-        let mut problem = LinearProblem::new(&space, self.workload.form(&space).0, load, &[Dirichlet::zero("fixed")])?;
-        problem.solve(&Inputs::new())?;
-        let work = problem.work()?;
-        if (work / expected - 1.0).abs() <= 1e-6 {
-            report.exact("work", work);
-            return Ok(());
+        let arrays = Arrays::tetrahedra(self.workload.size, offset).fixed_in(fixed);
+        let model = Model { rig: &self.rig, workload: self.workload, arrays };
+        model.warm_up()?;
+        let runs = model.sample(SAMPLES)?;
+        if offset == 0.0 && self.workload.entries.is_some() {
+            report.exact("work", runs.work(work)?);
         }
-        Err(format!("the work is {work}, and should be {expected}").into())
+        runs.print_solve("solve", &self.rig, report);
+        Ok(())
     }
 }
 
-/// The group `cpu`: two threads on like cells and on moved ones, and then each power of two up to all the cores.
+/// The group `cpu`: assembly on two threads, with like cells and with moved ones, and on each power of two up to all the
+/// cores; then the solve on two threads.
 pub fn cpu(workload: Workload, options: &Options, report: &Report) -> Result<()> {
     let on = |threads, run: &(dyn Fn(&Job) -> Result<()> + Sync)| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
@@ -182,5 +177,5 @@ pub fn cpu(workload: Workload, options: &Options, report: &Report) -> Result<()>
     for threads in (0..).map(|power| 1 << power).take_while(|&threads| threads < cores).chain([cores]) {
         on(threads, &|job| job.cube(OFFSET, &report.under(format_args!("threads-{threads}"))))?;
     }
-    on(cores, &|job| job.work(report))
+    on(2, &|job| job.solve(0.0, report).and_then(|()| job.solve(OFFSET, &report.under("offsets"))))
 }

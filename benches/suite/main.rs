@@ -10,14 +10,17 @@ mod energy;
 mod groups;
 mod meshes;
 mod outliers;
+mod process;
 mod reference;
 mod report;
 mod rig;
 mod selector;
+mod solve;
 mod spmv;
 mod workloads;
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
@@ -42,6 +45,8 @@ enum Group {
     Spmv,
     /// QR and SVD, beside cuSOLVER
     Dense,
+    /// From arrays to a mesh, and from there to a solution; and the example `bracket` as a process
+    Solve,
     /// Two workloads on the CPU, on two threads and on one to all of them
     Cpu,
     /// Refill and product under each numbering of the mesh
@@ -59,6 +64,16 @@ impl Group {
             }
             Self::Spmv => &["cube-heat", "cube-solid", "part-heat", "part-solid", "outliers", "selector"],
             Self::Dense => dense::WORKLOADS,
+            Self::Solve => &[
+                "cube-heat",
+                "shuffled-heat",
+                "part-heat",
+                "cube-solid",
+                "cube-hex",
+                "part-solid",
+                "huge-heat",
+                "bracket",
+            ],
             Self::Cpu => &["poisson", "elasticity"],
             Self::Numbering => &["cube-heat", "part-heat"],
             Self::Scaling => &["cube-heat", "part-heat", "cube-solid", "part-solid"],
@@ -86,6 +101,9 @@ struct Options {
     /// Leave out the joules a product, which take 3 s a workload
     #[arg(long)]
     no_energy: bool,
+    /// The release build of the example `bracket`, which cargo otherwise makes
+    #[arg(long, value_name = "PROGRAM")]
+    bracket: Option<PathBuf>,
     /// The one task that this process runs, by its place in the list
     #[arg(long, hide = true)]
     task: Option<usize>,
@@ -99,7 +117,7 @@ fn names() -> impl Iterator<Item = &'static str> {
     WORKLOADS
         .into_iter()
         .map(|workload| workload.name)
-        .chain(["outliers", "selector"])
+        .chain(["outliers", "selector", "bracket"])
         .chain(dense::WORKLOADS.iter().copied())
 }
 
@@ -114,6 +132,7 @@ enum Task {
     Compile,
     Spmv,
     Dense,
+    Solve,
     Cpu,
     Numbering,
     Scaling,
@@ -131,11 +150,21 @@ impl Options {
             Task::Compile => self.wants(Group::Assembly, name) && name == "part-rubber",
             Task::Spmv => self.wants(Group::Spmv, name),
             Task::Dense => self.wants(Group::Dense, name),
+            Task::Solve => self.wants(Group::Solve, name),
             Task::Cpu => self.wants(Group::Cpu, name),
             Task::Numbering => self.wants(Group::Numbering, name),
             Task::Scaling => self.wants(Group::Scaling, name),
         };
-        let tasks = [Task::Assembly, Task::Compile, Task::Spmv, Task::Dense, Task::Cpu, Task::Numbering, Task::Scaling];
+        let tasks = [
+            Task::Assembly,
+            Task::Compile,
+            Task::Spmv,
+            Task::Dense,
+            Task::Solve,
+            Task::Cpu,
+            Task::Numbering,
+            Task::Scaling,
+        ];
         tasks.into_iter().flat_map(|task| names().map(move |name| (task, name))).filter(wanted).collect()
     }
 
@@ -161,6 +190,12 @@ impl Options {
                 &Report::new(self.shrink > 1.0).under("spmv"),
             ),
             Task::Dense => dense::run(name, self),
+            Task::Solve if name == "bracket" => {
+                let levels = 2usize.saturating_sub(self.shrink.log2().ceil() as usize);
+                let samples = self.samples.map_or(solve::SAMPLES, usize::from);
+                process::bracket(self.bracket.as_deref(), levels, samples, &report("job"))
+            }
+            Task::Solve => solve::group(&rig()?, workload()?.shrunk(self.shrink), &Report::new(self.shrink > 1.0)),
             Task::Cpu => groups::cpu(workload()?, self, &report("cpu")),
             Task::Numbering => job()?.numbering(&report("numbering")),
             Task::Scaling => job()?.scaling(&report("scaling")),

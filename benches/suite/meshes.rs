@@ -1,5 +1,7 @@
 //! The workloads' meshes as host arrays. They are made here so that the checks owe nothing to the library.
 
+use std::collections::HashSet;
+
 use gusset::{CellType, Mesh, MeshBuilder};
 use mshio::ElementType;
 use nalgebra::Vector3;
@@ -17,12 +19,21 @@ pub const CORNERS: [[usize; 3]; 8] =
 /// The six tetrahedra round the diagonal from corner 0 to corner 6.
 const SIX: [[usize; 4]; 6] = [[0, 1, 2, 6], [0, 2, 3, 6], [0, 3, 7, 6], [0, 7, 4, 6], [0, 4, 5, 6], [0, 5, 1, 6]];
 
-/// Points, and cells of `arity` of them.
+/// The facets of a tetrahedron, and of a hexahedron.
+const TRIANGLES: [[usize; 3]; 4] = [[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]];
+const QUADRILATERALS: [[usize; 4]; 6] =
+    [[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]];
+
+/// The bracket's supports, with their physical tags.
+const BOLTS: [(&str, i32); 2] = [("bolt1", 11), ("bolt2", 12)];
+
+/// Points, cells of `arity` of them, and named groups of facets.
 #[derive(Clone)]
 pub struct Arrays {
     pub points: Vec<[f64; 3]>,
     pub cells: Vec<u32>,
     pub arity: usize,
+    pub groups: Vec<(&'static str, Vec<u32>)>,
 }
 
 impl Arrays {
@@ -55,10 +66,10 @@ impl Arrays {
                 *node = (first + x + side * (y + side * z)) as u32;
             }
         });
-        Self { points, cells, arity }
+        Self { points, cells, arity, groups: Vec::new() }
     }
 
-    /// The bracket's corner vertices and straight tetrahedra, refined `levels` times.
+    /// The bracket's corner vertices, straight tetrahedra and bolts, refined `levels` times.
     pub fn part(levels: usize) -> Result<Self> {
         let file = mshio::parse_msh_bytes(include_bytes!("../../meshes/bracket.msh"))?.data;
         let (nodes, elements) = file.nodes.zip(file.elements).ok_or("the bracket has no nodes or no elements")?;
@@ -71,8 +82,17 @@ impl Arrays {
         used.sort_unstable();
         used.dedup();
         let points = used.iter().map(|&tag| nodes[tag as usize - 1]).map(|node| [node.x, node.y, node.z]).collect();
-        let cells = tags.iter().map(|tag| used.partition_point(|other| other < tag) as u32).collect();
-        Ok((0..levels).fold(Self { points, cells, arity: 4 }, |coarse, _| coarse.refined()))
+        let index = |tag: &u64| used.partition_point(|other| other < tag) as u32;
+        let surfaces = file.entities.ok_or("the bracket has no entities")?.surfaces;
+        let triangles = |physical: i32| {
+            let holds = |tag| surfaces.iter().any(|own| own.tag == tag && own.physical_tags.contains(&physical));
+            (elements.element_blocks.iter().filter(|block| block.entity_dim == 2 && holds(block.entity_tag)))
+                .flat_map(|block| block.elements.iter().flat_map(|facet| facet.nodes[..3].iter().map(index)))
+                .collect()
+        };
+        let (cells, groups) =
+            (tags.iter().map(index).collect(), BOLTS.map(|(name, tag)| (name, triangles(tag))).into());
+        Ok((0..levels).fold(Self { points, cells, arity: 4, groups }, |coarse, _| coarse.refined()))
     }
 
     pub fn cell_count(&self) -> usize {
@@ -91,7 +111,8 @@ impl Arrays {
         (low, (high - low).max())
     }
 
-    /// These tetrahedra with a node in the middle of each edge, numbered after the vertices.
+    /// These tetrahedra with a node in the middle of each edge, numbered after the vertices. Each of the groups'
+    /// triangles is cut into four there.
     pub fn quadratic(&self) -> Self {
         let edges_of = |cell: &[u32]| EDGES.map(|[a, b]| (cell[a].min(cell[b]), cell[a].max(cell[b])));
         let mut edges: Vec<_> = self.cells.par_chunks(4).flat_map_iter(edges_of).collect();
@@ -101,7 +122,17 @@ impl Arrays {
         points.par_extend(edges.par_iter().map(|&(a, b)| <[f64; 3]>::from((self.point(a) + self.point(b)) / 2.0)));
         let middle = |edge| (self.points.len() + edges.partition_point(|&other| other < edge)) as u32;
         let cells = self.cells.par_chunks(4).flat_map_iter(|c| c.iter().copied().chain(edges_of(c).map(middle)));
-        Self { points, cells: cells.collect(), arity: 10 }
+        let quarters = |triangle: &[u32]| {
+            let [a, b, c] = [0, 1, 2].map(|k| triangle[k]);
+            let [ab, bc, ca] = [(a, b), (b, c), (c, a)].map(|(a, b)| middle((a.min(b), a.max(b))));
+            [a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca]
+        };
+        let groups = self.groups_with(|triangles| triangles.chunks(3).flat_map(quarters).collect());
+        Self { points, cells: cells.collect(), arity: 10, groups }
+    }
+
+    fn groups_with(&self, change: impl Fn(&[u32]) -> Vec<u32>) -> Vec<(&'static str, Vec<u32>)> {
+        self.groups.iter().map(|(name, facets)| (*name, change(facets))).collect()
     }
 
     /// Each tetrahedron cut into four at its corners, and four round the shortest diagonal of what is left.
@@ -117,7 +148,7 @@ impl Arrays {
             let inner = [0, 1, 2, 3].map(|k| [a, b, ring[k], ring[(k + 1) % 4]]);
             TIPS.into_iter().chain(inner).flatten().map(|local| nodes[local])
         });
-        Self { cells: cells.collect(), points: fine.points, arity: 4 }
+        Self { cells: cells.collect(), arity: 4, ..fine }
     }
 
     /// The same mesh with vertices and cells in a seeded random order.
@@ -149,6 +180,7 @@ impl Arrays {
             points: order.par_iter().map(|&old| self.points[old as usize]).collect(),
             cells: self.cells.par_iter().map(|&old| place[old as usize]).collect(),
             arity: self.arity,
+            groups: self.groups_with(|facets| facets.iter().map(|&old| place[old as usize]).collect()),
         }
     }
 
@@ -159,18 +191,51 @@ impl Arrays {
         Self { cells, ..self }
     }
 
-    /// The triangles of these tetrahedra that lie in one of the planes, each given as an axis and a place on it.
-    pub fn facets_in(&self, planes: &[(usize, f64)]) -> Vec<u32> {
-        let inside = |facet: &[u32; 3]| {
-            planes.iter().any(|&(axis, place)| facet.iter().all(|&node| self.point(node)[axis] == place))
-        };
-        let facets = |cell: &[u32]| [[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]].map(|facet| facet.map(|k| cell[k]));
-        self.cells.par_chunks(4).flat_map_iter(facets).filter(inside).flatten_iter().collect()
+    /// The same mesh with the group `fixed`: the facets in one of the planes, each given as an axis and a place on it.
+    pub fn fixed_in(self, planes: &[(usize, f64)]) -> Self {
+        let planes_of = |x: &[f64; 3]| planes.iter().fold(0u8, |bits, &(axis, at)| bits << 1 | u8::from(x[axis] == at));
+        let bits: Vec<u8> = self.points.par_iter().map(planes_of).collect();
+        let facets = if self.arity == 8 { QUADRILATERALS.as_flattened() } else { TRIANGLES.as_flattened() };
+        let cells = self.cells.par_chunks(self.arity).filter(|cell| cell.iter().any(|&node| bits[node as usize] != 0));
+        let fixed = cells.flat_map_iter(|cell| {
+            let inside = |facet: &&[usize]| facet.iter().fold(u8::MAX, |all, &k| all & bits[cell[k] as usize]) != 0;
+            facets.chunks(self.facet_type().node_count()).filter(inside).flatten().map(|&k| cell[k])
+        });
+        Self { groups: vec![("fixed", fixed.collect())], ..self }
     }
 
+    fn facet_type(&self) -> CellType {
+        if self.arity == 8 { CellType::Quad4 } else { CellType::Tri3 }
+    }
+
+    /// How many nodes the groups hold at order 1, or on triangles at order 2. A vertex counts as an edge to itself.
+    pub fn group_nodes(&self, order: usize) -> usize {
+        let mut pairs = HashSet::new();
+        for facet in self.groups.iter().flat_map(|(_, facets)| facets.chunks(self.facet_type().node_count())) {
+            let all = facet.iter().flat_map(|&a| facet.iter().map(move |&b| (a, b)));
+            pairs.extend(all.filter(|(a, b)| a == b || (a < b && order == 2)));
+        }
+        pairs.len()
+    }
+
+    /// The volume of these tetrahedra.
+    pub fn volume(&self) -> f64 {
+        let edges = |cell: &[u32]| [1, 2, 3].map(|k| self.point(cell[k]) - self.point(cell[0]));
+        self.cells.par_chunks(4).map(edges).map(|[a, b, c]| a.cross(&b).dot(&c).abs() / 6.0).sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.points[..]) + size_of_val(&self.cells[..])
+    }
+
+    /// A copy for the library, made on all threads.
     pub fn builder(&self) -> MeshBuilder {
         let cell_type = if self.arity == 8 { CellType::Hex8 } else { CellType::Tet4 };
-        Mesh::builder(3, self.points.as_flattened().to_vec()).cells(cell_type, self.cells.clone())
+        let builder = Mesh::builder(3, self.points.as_flattened().par_iter().copied().collect())
+            .cells(cell_type, self.cells.par_iter().copied().collect());
+        self.groups
+            .iter()
+            .fold(builder, |builder, (name, facets)| builder.group(*name, self.facet_type(), facets.clone()))
     }
 }
 

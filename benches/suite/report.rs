@@ -44,6 +44,13 @@ impl Report {
     }
 }
 
+/// The middle one of some values, or the upper of the middle two.
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 /// Takes medians, of a fixed number of samples or of as many as fit in a short time.
 #[derive(Clone, Copy)]
 pub struct Timer {
@@ -74,8 +81,7 @@ impl Timer {
             times.push(ms);
             let enough = if start.elapsed().as_millis() < 300 { 51 } else { 5 };
             if times.len() >= self.samples.unwrap_or(enough) {
-                times.sort_by(f64::total_cmp);
-                return Ok((times[times.len() / 2], result));
+                return Ok((median(times), result));
             }
         }
     }

@@ -53,7 +53,7 @@ pub struct Workload {
     pub entries: Option<usize>,
 }
 
-pub const WORKLOADS: [Workload; 9] = [
+pub const WORKLOADS: [Workload; 10] = [
     Workload::new("cube-heat", Domain::Cube, 200, Physics::Heat, 1, 120_841_801),
     Workload::new("shuffled-heat", Domain::Shuffled, 200, Physics::Heat, 1, 120_841_801),
     Workload::new("part-heat", Domain::Part, 4, Physics::Heat, 1, 68_107_982),
@@ -61,6 +61,7 @@ pub const WORKLOADS: [Workload; 9] = [
     Workload::new("cube-hex", Domain::Hexahedra, 100, Physics::Solid, 1, 245_438_109),
     Workload::new("part-solid", Domain::Part, 2, Physics::Solid, 2, 149_041_278),
     Workload::new("part-rubber", Domain::Part, 2, Physics::Rubber, 2, 149_041_278),
+    Workload::new("huge-heat", Domain::Cube, 368, Physics::Heat, 1, 750_387_697),
     Workload::new("poisson", Domain::Cube, 55, Physics::Heat, 1, 2_559_646),
     Workload::new("elasticity", Domain::Cube, 20, Physics::Solid, 2, 17_061_129),
 ];
@@ -91,6 +92,11 @@ impl Workload {
     pub fn space(&self, mesh: &Mesh) -> gusset::Result<Space> {
         let scalar = Element::lagrange(self.order);
         Space::new(mesh, if self.physics == Physics::Heat { scalar } else { scalar.vector(3) })
+    }
+
+    /// A unit source, or a unit body force down z.
+    pub fn load(&self, space: &Space) -> Form {
+        if self.physics == Physics::Heat { space.test() * dx() } else { -space.test().at(2) * dx() }
     }
 
     /// The bilinear form, and for rubber the state that it depends on.
