@@ -58,6 +58,18 @@ KERNEL fill(View to, double diagonal) {
         store(to, i, at.column, i == at.column ? diagonal : 0.0);
 }
 
+// Adds `amplitude` times a hash in (-1, 1) of the seed and the position, where the rows start at `first_row`. Each
+// entry is read once and written once.
+KERNEL add_noise(View x, double amplitude, u64 first_row, u64 seed) {
+    const Place at = place(x);
+    for (u64 i = at.row; i < min(x.rows, at.row + PIECE); i += 256) {
+        u64 bits = (first_row + i + 1) * 0x9e3779b97f4a7c15 + (at.column + (seed << 32)) * 0xd1342543de82ef95;
+        bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+        bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+        store(x, i, at.column, load(x, i, at.column) + amplitude * ((i64)(bits ^ bits >> 31) * 0x1p-63));
+    }
+}
+
 // The sum of (scale * x)² over each piece, by columns. Each entry is read once.
 KERNEL squares(View x, double scale, double *partials) {
     const Place at = place(x);

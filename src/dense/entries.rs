@@ -66,6 +66,15 @@ pub(super) fn not_finite(name: &str, values: &[f64], first_row: usize, column: u
     Some(error!(NotFinite, "{name} has {value} in row {row}, column {column} (from 0); every entry must be finite"))
 }
 
+/// A hash of a seed and a position, uniform in (-1, 1), through the mixer of SplitMix64.
+pub(super) fn noise(seed: u64, row: usize, column: usize) -> f64 {
+    let across = (column as u64 + (seed << 32)).wrapping_mul(0xd1342543de82ef95);
+    let mut bits = (row as u64 + 1).wrapping_mul(0x9e3779b97f4a7c15).wrapping_add(across);
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d049bb133111eb);
+    (bits ^ bits >> 31) as i64 as f64 / (1u64 << 63) as f64
+}
+
 impl View<'_> {
     /// Queues a kernel with a block of threads for each piece.
     ///
@@ -116,6 +125,25 @@ impl View<'_> {
             let values = Vec::from_iter(rows.clone().map(|row| if row == column { diagonal } else { 0.0 }));
             // SAFETY: each piece has one writer.
             unsafe { to.store(rows.start, column, &values) };
+        });
+        Ok(())
+    }
+
+    /// Adds seeded noise to the rows from `first_row` on of columns of `height` rows, where it has about this norm.
+    pub(super) fn add_noise(self, norm: f64, height: usize, first_row: usize, seed: u64) -> Result<()> {
+        self.assert_target(&[]);
+        let (x, amplitude) = (self.raw, norm * (3.0 / height as f64).sqrt());
+        if let Some(gpu) = self.device().gpu() {
+            // SAFETY: the kernel touches only the view.
+            return unsafe { self.launch(gpu, "add_noise", &[&x.words(), &amplitude, &first_row, &seed]) };
+        }
+        // SAFETY: each piece has one writer.
+        x.each_piece(|rows, column| unsafe {
+            let mut values = x.load(rows.clone(), column);
+            for (row, value) in (first_row + rows.start..).zip(&mut values) {
+                *value += amplitude * noise(seed, row, column);
+            }
+            x.store(rows.start, column, &values);
         });
         Ok(())
     }

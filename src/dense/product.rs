@@ -8,7 +8,7 @@ use super::{Dense, View};
 use crate::device::{Gemm, Operand, Scalar};
 use crate::error::Result;
 
-/// The most bytes that a product holds in partial sums. It also holds no more than a quarter of its factors' bytes.
+/// The most bytes that a product holds in partial sums. It also holds no more than half its smaller factor's bytes.
 pub(super) const PARTIAL_BYTES: usize = 128 << 20;
 
 /// The rows and columns of the result that one CPU thread takes at a time.
@@ -34,11 +34,11 @@ pub(super) fn gemm_rounded(alpha: f64, a: View, b: View, beta: f64, c: View, tf3
         return if beta == 0.0 { c.fill(0.0) } else { c.assign_scaled(c, None, beta) };
     }
     // Rounded factors lose more than a longer run does, and tensor cores need a long one to reach their speed.
-    let run = if tf32 || a.scalar() == Scalar::F16 { 8192 } else { 2048 };
+    let run = if tf32 || a.scalar() == Scalar::F16 { 8192 } else { 1024 };
     if k <= 4 * run && k <= run.max(4 * m.min(n)) {
         return batch(alpha, a, b, beta, c, 1, tf32);
     }
-    let room = PARTIAL_BYTES.min((m + n) * k * a.scalar().size() / 4) / (m * n * c.scalar().size());
+    let room = PARTIAL_BYTES.min(m.min(n) * k * a.scalar().size() / 2) / (m * n * c.scalar().size());
     let side_by_side = room.min(k / run).min(1024);
     if side_by_side < 4 {
         return (0..k).step_by(4 * run).try_for_each(|start| {

@@ -1,0 +1,95 @@
+//! An inner product xᵀ M y, where a closure applies M.
+
+use super::recursion::LEAF;
+use super::scaling::Norms;
+use crate::dense::{Dense, View, gemm};
+use crate::device::Scalar;
+use crate::error::{Result, bail};
+use crate::vector::Vector;
+
+/// How far, as a cosine, xᵀ M y may be from yᵀ M x.
+const ASYMMETRY: f64 = 1e-6;
+
+pub(crate) struct Weight<'a> {
+    apply: &'a mut dyn FnMut(&Vector, &mut Vector) -> Result<()>,
+    /// The Gram matrix of the first leaf, which measuring the norms has already paid for.
+    first_gram: Option<Vec<f64>>,
+}
+
+impl<'a> Weight<'a> {
+    pub(super) fn new(apply: &'a mut dyn FnMut(&Vector, &mut Vector) -> Result<()>) -> Self {
+        Self { apply, first_gram: None }
+    }
+
+    /// M X.
+    pub(super) fn apply(&mut self, x: View) -> Result<Dense> {
+        let (device, rows) = (x.device(), x.rows());
+        let mut product = Dense::scratch(device, rows, x.columns(), Scalar::F64)?;
+        let mut from = Vector::zeros(device, rows)?;
+        for column in 0..x.columns() {
+            View::of_mut(from.buffer_mut(), Scalar::F64, rows, 1).assign(x.column_range(column..column + 1))?;
+            let mut to = Vector::zeros(device, rows)?;
+            (self.apply)(&from, &mut to)?;
+            product
+                .set_column(column, &to)
+                .map_err(|cause| cause.within("the result of the inner product's closure"))?;
+        }
+        Ok(product)
+    }
+
+    pub(super) fn gram(&mut self, x: View) -> Result<Vec<f64>> {
+        if let Some(gram) = self.first_gram.take() {
+            return Ok(gram);
+        }
+        let n = x.columns();
+        let mut gram = Dense::scratch(x.device(), n, n, Scalar::F64)?;
+        gemm(1.0, x.t(), self.apply(x)?.view(), 0.0, gram.view_mut())?;
+        let gram = gram.to_vec::<f64>()?;
+        if gram.iter().any(|entry| !entry.is_finite()) {
+            bail!(NotFinite, "the inner product gave a NaN or an infinity for finite columns; check its matrix");
+        }
+        // The square of a column that has vanished says nothing.
+        let norms = Vec::from_iter((0..n).map(|j| gram[j * n + j].sqrt().max(0.0)));
+        let bound = |i: usize, j: usize| ASYMMETRY * norms[i] * norms[j];
+        if (0..n).any(|j| (0..j).any(|i| bound(i, j) > 0.0 && (gram[j * n + i] - gram[i * n + j]).abs() > bound(i, j)))
+        {
+            bail!(Argument, "the inner product is not symmetric; check its matrix");
+        }
+        Ok(gram)
+    }
+
+    /// The norms in this inner product of columns whose Euclidean norms are near 1, or 0 where `lengths` has 0. The
+    /// caller then scales the columns down by the result.
+    pub(super) fn norms(&mut self, x: View, lengths: &Norms) -> Result<Norms> {
+        let (mut norms, mut first) = (Vec::new(), None);
+        for start in (0..x.columns()).step_by(LEAF) {
+            let leaf = x.column_range(start..x.columns().min(start + LEAF));
+            let gram = self.gram(leaf)?;
+            norms.extend(gram.iter().step_by(leaf.columns() + 1).map(|square| square.sqrt()));
+            first.get_or_insert(gram);
+        }
+        if let Some(column) = (0..norms.len()).find(|&j| lengths.0[j] > 0.0 && (norms[j].is_nan() || norms[j] == 0.0)) {
+            bail!(Argument, "the inner product is not positive definite on column {column}; check its matrix");
+        }
+        let norms = Norms(norms);
+        let (down, n, kept) = (norms.down(), x.columns().min(LEAF), x.columns().min(x.rows()).min(LEAF));
+        self.first_gram = first.map(|gram| {
+            (0..kept * kept)
+                .map(|at| (at % kept, at / kept))
+                .map(|(i, j)| gram[j * n + i] * down[i] * down[j])
+                .collect()
+        });
+        Ok(norms)
+    }
+
+    /// The norm of a random column of Euclidean norm 1, as high as `like`.
+    pub(super) fn norm_of_noise(&mut self, like: View) -> Result<f64> {
+        let mut noise = Dense::zeros(like.device(), like.rows(), 1)?;
+        noise.view_mut().add_noise(1.0, like.rows(), 0, 0)?;
+        let square = self.gram(noise.view())?[0];
+        if square <= 0.0 {
+            bail!(Argument, "the inner product is not positive definite; check its matrix");
+        }
+        Ok(square.sqrt())
+    }
+}
