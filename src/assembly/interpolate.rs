@@ -7,7 +7,7 @@ use crate::device::Buffer;
 use crate::error::Result;
 use crate::form::Expr;
 use crate::space::{Field, Space};
-use crate::tape::{Setting, Tape};
+use crate::tape::{Program, Setting, Tape};
 use crate::vector::Vector;
 
 /// An expression, lowered for each block of a space.
@@ -15,7 +15,13 @@ pub(crate) struct Interpolator {
     space: Space,
     expr: Expr,
     components: usize,
-    blocks: Vec<Sampler>,
+    blocks: Vec<(Sampler, Evaluator)>,
+}
+
+/// What runs a sampler's tape.
+enum Evaluator {
+    Cpu(Program),
+    Gpu(gpu::Interpolation),
 }
 
 impl Interpolator {
@@ -25,7 +31,13 @@ impl Interpolator {
         let blocks = mesh.blocks().iter().enumerate().map(|(index, block)| {
             let setting =
                 Setting { cell_type: block.cell_type, space_dimension: mesh.space_dimension(), on_facet: false };
-            Sampler::new(mesh, index, None, Tape::of_expression(expr, setting, &shape)?, space.basis(index)?.nodes())
+            let tape = Tape::of_expression(expr, setting, &shape)?;
+            let sampler = Sampler::new(mesh, index, None, tape, space.basis(index)?.nodes())?;
+            let evaluator = match mesh.device().gpu() {
+                Some(device) => Evaluator::Gpu(gpu::Interpolation::new(device, &sampler)?),
+                None => Evaluator::Cpu(Program::new(&sampler.tape)),
+            };
+            Ok((sampler, evaluator))
         });
         Ok(Self { space: space.clone(), expr, components, blocks: blocks.collect::<Result<_>>()? })
     }
@@ -34,10 +46,11 @@ impl Interpolator {
     pub(crate) fn at_nodes(&self, nodes: Option<&Buffer<u32>>, inputs: &Inputs) -> Result<Buffer<f64>> {
         let mesh = self.space.mesh();
         let mut values = mesh.device().scratch(nodes.map_or(self.space.node_count(), Buffer::len) * self.components)?;
-        for (block, (sampler, transposed)) in self.blocks.iter().zip(self.space.transposed()?).enumerate() {
-            let bad_cell = match mesh.device().gpu() {
-                Some(device) => gpu::interpolate(device, sampler, transposed, nodes, inputs, &mut values)?,
-                None => cpu::interpolate(sampler, transposed, nodes, inputs, &mut values)?,
+        for (block, ((sampler, evaluator), transposed)) in self.blocks.iter().zip(self.space.transposed()?).enumerate()
+        {
+            let bad_cell = match evaluator {
+                Evaluator::Gpu(kernel) => kernel.run(sampler, transposed, nodes, inputs, &mut values)?,
+                Evaluator::Cpu(program) => cpu::interpolate(sampler, program, transposed, nodes, inputs, &mut values)?,
             };
             if let Some(cell) = bad_cell {
                 return Err(not_finite(&format!("{:?}", self.expr), mesh, block, cell));

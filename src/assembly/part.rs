@@ -9,7 +9,7 @@ use crate::error::{Error, Result, error};
 use crate::form::{Domain, Form, Integral, Site};
 use crate::mesh::Mesh;
 use crate::space::Space;
-use crate::sparse::Table;
+use crate::sparse::{Table, Transposed};
 use crate::tape::{Integrand, Setting, Tape};
 
 /// Some cells of one block, or the same local facet of each. These are the columns of the product's tables.
@@ -20,6 +20,22 @@ pub(super) struct Part {
     /// `None` is every cell of the block.
     pub(super) cells: Option<Buffer<u32>>,
     pub(super) integrands: Arc<[Integrand]>,
+}
+
+/// The transpose of a part's table.
+pub(super) enum Transpose {
+    Own(Transposed),
+    /// That of a whole block, which its space keeps.
+    Shared(Space, usize),
+}
+
+impl Transpose {
+    pub(super) fn get(&self) -> Result<&Transposed> {
+        match self {
+            Self::Own(transposed) => Ok(transposed),
+            Self::Shared(space, block) => Ok(&space.transposed()?[*block]),
+        }
+    }
 }
 
 /// The parts of a form that is linear in the arguments whose elements are given. Whole blocks come first.
@@ -76,6 +92,14 @@ impl Part {
     pub(super) fn table(&self, space: &Space) -> Result<Table> {
         let table = &space.tables()[self.block];
         self.cells.as_ref().map_or_else(|| Ok(table.clone()), |cells| table.select(cells))
+    }
+
+    /// The transpose of this part's [`table`](Self::table) in a space.
+    pub(super) fn transpose(&self, space: &Space, table: &Table) -> Result<Transpose> {
+        match self.cells {
+            Some(_) => table.transpose().map(Transpose::Own),
+            None => Ok(Transpose::Shared(space.clone(), self.block)),
+        }
     }
 
     pub(super) fn rule(&self, integrand: &Integrand) -> Rule {

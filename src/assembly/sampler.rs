@@ -15,6 +15,11 @@ pub(super) fn tabulate(basis: &Basis, points: &[[f64; 3]]) -> Vec<[f64; 4]> {
     table.chunks(slots).map(|given| std::array::from_fn(|slot| given.get(slot).copied().unwrap_or(0.0))).collect()
 }
 
+/// The basis of each of a tape's sources at these points.
+pub(super) fn source_bases(tape: &Tape, points: &[[f64; 3]]) -> Vec<Vec<[f64; 4]>> {
+    tape.sources.iter().map(|source| tabulate(source.basis, points)).collect()
+}
+
 pub(super) struct Sampler {
     pub(super) tape: Tape,
     pub(super) points: usize,
@@ -47,9 +52,22 @@ impl Sampler {
         tape: Tape,
         points: &[[f64; 3]],
     ) -> Result<Self> {
+        let bases = source_bases(&tape, points);
+        Self::with_bases(mesh, block, facet, tape, points.len(), bases)
+    }
+
+    /// From the tape's [`source_bases`] at this many points.
+    pub(super) fn with_bases(
+        mesh: &Mesh,
+        block: usize,
+        facet: Option<usize>,
+        tape: Tape,
+        points: usize,
+        bases: Vec<Vec<[f64; 4]>>,
+    ) -> Result<Self> {
         let normal = facet.map_or([0.0; 3], |facet| tape.setting.cell_type.shape().facet_normal(facet));
-        let bases = tape.sources.iter().map(|source| mesh.device().upload(tabulate(source.basis, points)));
-        Ok(Self { bases: bases.collect::<Result<_>>()?, tape, points: points.len(), mesh: mesh.clone(), block, normal })
+        let bases = bases.into_iter().map(|basis| mesh.device().upload(basis));
+        Ok(Self { bases: bases.collect::<Result<_>>()?, tape, points, mesh: mesh.clone(), block, normal })
     }
 
     pub(super) fn device(&self) -> &Device {

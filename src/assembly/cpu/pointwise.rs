@@ -27,9 +27,9 @@ struct Ready<'a> {
 }
 
 impl<'a> Ready<'a> {
-    fn with<T>(sampler: &Sampler, inputs: &Inputs, work: impl FnOnce(Ready) -> T) -> Result<T> {
-        let (binding, program) = (sampler.bind(inputs)?, Program::new(&sampler.tape));
-        Ok(work(Ready { sampler, program: &program, constants: &binding.constants, samples: &binding.samples() }))
+    fn with<T>(sampler: &Sampler, program: &Program, inputs: &Inputs, work: impl FnOnce(Ready) -> T) -> Result<T> {
+        let binding = sampler.bind(inputs)?;
+        Ok(work(Ready { sampler, program, constants: &binding.constants, samples: &binding.samples() }))
     }
 
     #[inline(always)]
@@ -47,7 +47,7 @@ pub(in crate::assembly) fn integrate(
     let (rule, cells) = (part.rule(integrand), part.cells.as_ref().map(Buffer::host));
     let sampler = part.sampler(integrand.cell_tape()?.tape, &rule)?;
     let mut sums = part.mesh.device().zeros(part.columns().div_ceil(CHUNK))?;
-    let bad_column = Ready::with(&sampler, inputs, |ready| {
+    let bad_column = Ready::with(&sampler, &Program::new(&sampler.tape), inputs, |ready| {
         let tasks = sums.host_mut().par_iter_mut().enumerate().map(|(chunk, sum)| {
             let columns = chunk * CHUNK..part.columns().min((chunk + 1) * CHUNK);
             Integral { ready, weights: &rule.weights, cells, columns, sum }
@@ -92,13 +92,14 @@ impl WithSimd for Integral<'_> {
 /// Evaluates a tape at each listed node, in its first cell of the block. Returns a cell in which it is not finite.
 pub(in crate::assembly) fn interpolate(
     sampler: &Sampler,
+    program: &Program,
     transposed: &Transposed,
     nodes: Option<&Buffer<u32>>,
     inputs: &Inputs,
     values: &mut Buffer<f64>,
 ) -> Result<Option<usize>> {
     let (nodes, components) = (nodes.map(Buffer::host), sampler.tape.output_count());
-    Ready::with(sampler, inputs, |ready| {
+    Ready::with(sampler, program, inputs, |ready| {
         let tasks = values.host_mut().par_chunks_mut(CHUNK * components).enumerate().map(|(chunk, values)| {
             // The lanes of a batch share a point, so nodes are sorted by their place in their cell.
             let mut by_point = vec![Vec::new(); sampler.points];

@@ -40,9 +40,8 @@ impl Plan {
         let (contractions, test) = (contractions.collect::<Result<_>>()?, part.table(&target.test)?);
         let (slots, trial_nodes) = match &target.trial {
             Some((space, pattern)) => {
-                let (own, trial) = (part.cells.as_ref().map(|_| test.transpose()).transpose()?, part.table(space)?);
-                let transposed = own.as_ref().unwrap_or(&target.test.transposed()?[part.block]);
-                (Slots::new(transposed, test.arity, &trial, pattern)?, trial.arity)
+                let (transpose, trial) = (part.transpose(&target.test, &test)?, part.table(space)?);
+                (Slots::new(transpose.get()?, test.arity, &trial, pattern)?, trial.arity)
             }
             None => (Slots::Single, 1),
         };

@@ -9,7 +9,7 @@ mod template;
 mod tests;
 
 pub(super) use plan::Plan;
-pub(super) use pointwise::{integrate, interpolate};
+pub(super) use pointwise::{Interpolation, integrate};
 
 use crate::device::{Source, source};
 

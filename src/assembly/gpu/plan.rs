@@ -4,13 +4,14 @@ use super::rows::{self, Rows};
 use super::stars::{self, Stars};
 use super::template::{Compiled, Sizes, Template};
 use crate::assembly::Inputs;
-use crate::assembly::part::Part;
+use crate::assembly::part::{Part, Transpose};
 use crate::assembly::product::Target;
-use crate::assembly::sampler::Sampler;
+use crate::assembly::sampler::{Sampler, source_bases};
 use crate::device::{Buffer, Gpu, Grid, source};
+use crate::element::Rule;
 use crate::error::Result;
 use crate::sparse::Transposed;
-use crate::tape::{FactorTape, Integrand};
+use crate::tape::{Integrand, Tape};
 
 /// The instances of the row-wise product.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,70 +31,77 @@ struct Pass {
 }
 
 pub(in crate::assembly) struct Plan {
-    /// The transposed test table of a part that is not a whole block. The space keeps that of a whole one.
-    transposed: Option<Transposed>,
+    /// Of the test table.
+    transpose: Transpose,
     stars: Option<Stars>,
     rows: Option<Rows>,
     passes: Vec<Pass>,
 }
 
-/// The method and the source for an integrand, on a GPU whose blocks have this much shared memory.
-pub(super) fn choose(
-    part: &Part,
-    integrand: &Integrand,
-    target: &Target,
-    shared: usize,
-) -> Result<(Method, Template, FactorTape)> {
-    let (rule, factors) = (part.rule(integrand), integrand.row_tape()?);
-    let nodes = |space: &crate::space::Space| space.tables()[part.block].arity;
-    let (test_nodes, trial_nodes) = (nodes(&target.test), target.trial_space().map_or(1, nodes));
-    let sizes = Sizes { points: rule.points.len(), test_nodes, trial_nodes, block: target.block() };
-    let (method, template) = match target.pattern() {
-        None => (Method::Vector, Template::integral(source!("assembly/vector.cuh"), &factors, sizes, "")),
-        Some(pattern) => match stars::staged_scalars(part, target, &rule, &factors.tape, shared) {
-            Some(staged) => (Method::Stars { staged }, stars::template(&factors, sizes, staged)),
-            None => {
-                let trial = part.basis(target.trial_space(), &rule)?;
-                let tables = rows::tables(part, &factors.tape, &rule, &trial);
-                let (warps, template) = rows::template(&factors, sizes, pattern, &trial, &tables);
-                (Method::Rows { warps }, template)
-            }
-        },
-    };
-    Ok((method, template, factors))
+/// An integrand's kernel as source, with its tables on the host.
+pub(super) struct Draft {
+    pub(super) method: Method,
+    pub(super) template: Template,
+    pub(super) tape: Tape,
+    rule: Rule,
+    source_bases: Vec<Vec<[f64; 4]>>,
+    trial_basis: Vec<[f64; 4]>,
+}
+
+impl Draft {
+    /// Chooses the method for a GPU whose blocks have this much shared memory.
+    pub(super) fn new(part: &Part, integrand: &Integrand, target: &Target, shared: usize) -> Result<Self> {
+        let (rule, factors) = (part.rule(integrand), integrand.row_tape()?);
+        let source_bases = source_bases(&factors.tape, &rule.points);
+        let trial_basis = part.basis(target.trial_space(), &rule)?;
+        let nodes = |space: &crate::space::Space| space.tables()[part.block].arity;
+        let (test_nodes, trial_nodes) = (nodes(&target.test), target.trial_space().map_or(1, nodes));
+        let sizes = Sizes { points: rule.points.len(), test_nodes, trial_nodes, block: target.block() };
+        let (method, template) = match target.pattern() {
+            None => (Method::Vector, Template::integral(source!("assembly/vector.cuh"), &factors, sizes, "")),
+            Some(pattern) => match stars::staged_scalars(part, target, &rule, &factors.tape, shared) {
+                Some(staged) => (Method::Stars { staged }, stars::template(&factors, sizes, staged)),
+                None => {
+                    let tables = rows::constant_tables(part, &source_bases, &trial_basis);
+                    let (warps, template) = rows::template(&factors, sizes, pattern, &trial_basis, tables.as_deref());
+                    (Method::Rows { warps }, template)
+                }
+            },
+        };
+        Ok(Self { method, template, tape: factors.tape, rule, source_bases, trial_basis })
+    }
+
+    fn load(self, gpu: &'static Gpu, part: &Part, target: &Target) -> Result<Pass> {
+        let (mesh, points) = (&part.mesh, self.rule.points.len());
+        Ok(Pass {
+            method: self.method,
+            compiled: self.template.load(gpu)?,
+            sampler: Sampler::with_bases(mesh, part.block, part.facet, self.tape, points, self.source_bases)?,
+            test_basis: mesh.device().upload(part.weighted_basis(Some(&target.test), &self.rule)?)?,
+            trial_basis: mesh.device().upload(self.trial_basis)?,
+        })
+    }
 }
 
 impl Plan {
     pub(in crate::assembly) fn new(gpu: &'static Gpu, part: &Part, target: &Target) -> Result<Self> {
-        let (device, test) = (part.mesh.device(), part.table(&target.test)?);
-        let transposed = part.cells.as_ref().map(|_| test.transpose()).transpose()?;
-        let mut plan = Self { transposed, stars: None, rows: None, passes: Vec::new() };
+        let test = part.table(&target.test)?;
+        let transpose = part.transpose(&target.test, &test)?;
+        let mut plan = Self { transpose, stars: None, rows: None, passes: Vec::new() };
         for integrand in part.integrands.iter() {
-            let (rule, (method, template, factors)) =
-                (part.rule(integrand), choose(part, integrand, target, gpu.shared_limit())?);
-            match (method, &target.trial) {
+            let draft = Draft::new(part, integrand, target, gpu.shared_limit())?;
+            match (draft.method, &target.trial) {
                 (Method::Stars { .. }, Some((_, pattern))) if plan.stars.is_none() => {
-                    plan.stars = Some(Stars::new(gpu, &test, plan.transposed(part, target)?, pattern)?);
+                    plan.stars = Some(Stars::new(gpu, &test, plan.transpose.get()?, pattern)?);
                 }
                 (Method::Rows { .. }, Some((trial, pattern))) if plan.rows.is_none() => {
-                    plan.rows =
-                        Some(Rows::new(gpu, &test, plan.transposed(part, target)?, &part.table(trial)?, pattern)?);
+                    plan.rows = Some(Rows::new(gpu, &test, plan.transpose.get()?, &part.table(trial)?, pattern)?);
                 }
                 _ => {}
             }
-            plan.passes.push(Pass {
-                method,
-                compiled: template.load(gpu)?,
-                sampler: part.sampler(factors.tape, &rule)?,
-                test_basis: device.upload(part.weighted_basis(Some(&target.test), &rule)?)?,
-                trial_basis: device.upload(part.basis(target.trial_space(), &rule)?)?,
-            });
+            plan.passes.push(draft.load(gpu, part, target)?);
         }
         Ok(plan)
-    }
-
-    fn transposed<'a>(&'a self, part: &Part, target: &'a Target) -> Result<&'a Transposed> {
-        self.transposed.as_ref().map_or_else(|| Ok(&target.test.transposed()?[part.block]), Ok)
     }
 
     /// Writes or adds one integrand, and returns a column beside the first row in which it is not finite.
@@ -107,7 +115,7 @@ impl Plan {
         accumulate: bool,
     ) -> Result<Option<usize>> {
         assert_eq!(values.len(), target.len());
-        let (pass, transposed) = (&self.passes[integrand], self.transposed(part, target)?);
+        let (pass, transposed) = (&self.passes[integrand], self.transpose.get()?);
         let call = pass.compiled.bind(&pass.sampler, inputs)?;
         let (cells, rows) = (part.cells.as_ref().map_or(0, |cells| cells.address(0)), target.test.node_count());
         let Transposed { offsets, positions } = transposed;

@@ -1,6 +1,6 @@
 //! Tapes with no test function on the GPU: integrals, and values at nodes.
 
-use super::template::{Sizes, Template};
+use super::template::{Compiled, Sizes, Template};
 use crate::assembly::Inputs;
 use crate::assembly::part::Part;
 use crate::assembly::sampler::Sampler;
@@ -33,19 +33,29 @@ pub(in crate::assembly) fn integrate(
     Ok((sums, call.finish()?))
 }
 
-/// Evaluates a tape at each listed node, in its first cell of the block. Returns a cell in which it is not finite.
-pub(in crate::assembly) fn interpolate(
-    gpu: &'static Gpu,
-    sampler: &Sampler,
-    transposed: &Transposed,
-    nodes: Option<&Buffer<u32>>,
-    inputs: &Inputs,
-    values: &mut Buffer<f64>,
-) -> Result<Option<usize>> {
-    let call = Template::interpolation(&sampler.tape, sampler.points).load(gpu)?.bind(sampler, inputs)?;
-    let count = values.len() / sampler.tape.output_count();
-    let grid = Grid::new(count.div_ceil(THREADS), THREADS);
-    // SAFETY: the nodes are rows of the transposed table, whose arity is the sampler's number of points.
-    unsafe { call.launch(grid, &[&nodes, &count, &transposed.offsets, &transposed.positions, values, &call.flag])? };
-    call.finish()
+/// The kernel that evaluates one sampler's tape at nodes.
+pub(in crate::assembly) struct Interpolation(Compiled);
+
+impl Interpolation {
+    pub(in crate::assembly) fn new(gpu: &'static Gpu, sampler: &Sampler) -> Result<Self> {
+        Template::interpolation(&sampler.tape, sampler.points).load(gpu).map(Self)
+    }
+
+    /// Evaluates the tape at each listed node, in its first cell of the block. Returns a cell in which it is not finite.
+    pub(in crate::assembly) fn run(
+        &self,
+        sampler: &Sampler,
+        transposed: &Transposed,
+        nodes: Option<&Buffer<u32>>,
+        inputs: &Inputs,
+        values: &mut Buffer<f64>,
+    ) -> Result<Option<usize>> {
+        let (call, count) = (self.0.bind(sampler, inputs)?, values.len() / sampler.tape.output_count());
+        let grid = Grid::new(count.div_ceil(THREADS), THREADS);
+        // SAFETY: the nodes are rows of the transposed table, whose arity is the sampler's number of points.
+        unsafe {
+            call.launch(grid, &[&nodes, &count, &transposed.offsets, &transposed.positions, values, &call.flag])?
+        };
+        call.finish()
+    }
 }

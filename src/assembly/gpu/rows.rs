@@ -4,12 +4,10 @@ use super::SLOTS;
 use super::template::{Call, Sizes, Template};
 use crate::assembly::part::Part;
 use crate::assembly::product::slot_bytes;
-use crate::assembly::sampler::tabulate;
 use crate::device::{Buffer, Gpu, Grid, source};
-use crate::element::Rule;
 use crate::error::Result;
 use crate::sparse::{Pattern, Table, Transposed};
-use crate::tape::{FactorTape, Tape};
+use crate::tape::FactorTape;
 
 /// The most terms that a lane sums at once. They take 180 of its 255 registers, and still that is faster than a third of
 /// the terms with twice the warps, since each share repeats the tape.
@@ -21,15 +19,14 @@ const MOST_SHARED: usize = 40 << 10;
 /// The most bytes of basis tables in constant memory, whose cache is small.
 const MOST_CONSTANT: usize = 16 << 10;
 
-/// The definitions of where the kernel finds the trial basis and the bases of its sources.
+/// The definitions that put the trial basis and the bases of the kernel's sources in constant memory, if they go there.
 ///
 /// All lanes read the same entry of those, which costs least from constant memory, so small tables go into the source.
 /// Those of facets do not, so that one kernel serves every local facet.
-pub(super) fn tables(part: &Part, tape: &Tape, rule: &Rule, trial: &[[f64; 4]]) -> String {
-    let sources = Vec::from_iter(tape.sources.iter().map(|source| tabulate(source.basis, &rule.points)));
+pub(super) fn constant_tables(part: &Part, sources: &[Vec<[f64; 4]>], trial: &[[f64; 4]]) -> Option<String> {
     let all = Vec::from_iter(sources.iter().map(Vec::as_slice).chain([trial]));
     if part.facet.is_some() || all.iter().map(|table| size_of_val(*table)).sum::<usize>() > MOST_CONSTANT {
-        return "#define TRIAL_BASIS p.trial_basis\n".to_owned();
+        return None;
     }
     let mut text = format!("#define BASIS(source) BASIS_##source\n#define TRIAL_BASIS BASIS_{}\n", sources.len());
     for (index, table) in all.iter().enumerate() {
@@ -40,7 +37,7 @@ pub(super) fn tables(part: &Part, tape: &Tape, rule: &Rule, trial: &[[f64; 4]]) 
         }
         text += &format!("#define BASIS_{index} reinterpret_cast<const Slots *>(TABLE_{first})\n");
     }
-    text
+    Some(text)
 }
 
 /// The warps that share out the test components, and the source.
@@ -49,7 +46,7 @@ pub(super) fn template(
     sizes: Sizes,
     pattern: &Pattern,
     trial_basis: &[[f64; 4]],
-    tables: &str,
+    constant_tables: Option<&str>,
 ) -> (usize, Template) {
     let (test, trial) = sizes.block;
     // Each warp and each chunk repeats the tape, so there are no more of them than the registers demand.
@@ -60,8 +57,9 @@ pub(super) fn template(
     let is_zero =
         |bit: usize| trial_basis[bit / 4..].iter().step_by(sizes.trial_nodes).all(|slots| slots[bit % 4] == 0.0);
     let bits =
-        if chunks == 1 && sizes.trial_nodes <= 16 && tables.contains("TABLE") { 4 * sizes.trial_nodes } else { 0 };
+        if chunks == 1 && sizes.trial_nodes <= 16 && constant_tables.is_some() { 4 * sizes.trial_nodes } else { 0 };
     let zeros: u64 = (0..bits).filter(|&bit| is_zero(bit)).map(|bit| 1 << bit).sum();
+    let tables = constant_tables.unwrap_or("#define TRIAL_BASIS p.trial_basis\n");
     let settings = format!(
         "{tables}constexpr u64 TRIAL_ZEROS = {zeros:#x}ull;\nconstexpr int WARPS = {warps}, CHUNK = {};\ntypedef u{} SLOT;",
         sizes.trial_nodes.div_ceil(chunks),

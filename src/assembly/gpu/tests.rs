@@ -1,6 +1,6 @@
 //! The generated sources, which need no GPU.
 
-use super::plan::{Method, choose};
+use super::plan::{Draft, Method};
 use super::pointwise::scalar_template;
 use super::template::Template;
 use crate::assembly::part::parts;
@@ -19,8 +19,8 @@ fn generate(space: &Space, form: Form, arguments: usize) -> (Method, String, usi
     let trial = (arguments == 2).then(|| (space.clone(), space.pattern(space).unwrap()));
     let part = &parts(space.mesh(), form, [Some(space.element()), trial.as_ref().map(|_| space.element())]).unwrap()[0];
     let target = Target { test: space.clone(), trial };
-    let (method, template, factors) = choose(part, &part.integrands[0], &target, 64 << 10).unwrap();
-    (method, template.text, factors.tape.operations())
+    let draft = Draft::new(part, &part.integrands[0], &target, 64 << 10).unwrap();
+    (draft.method, draft.template.text, draft.tape.operations())
 }
 
 fn heat(space: &Space, conductivity: impl Into<Expr>) -> Form {
