@@ -138,6 +138,15 @@ fn a_duplicate_is_found_anywhere_in_a_large_mesh() {
 }
 
 #[test]
+fn a_duplicate_is_found_among_thousands_of_cells_round_one_corner() {
+    let rim = (0..9000).flat_map(|k| <[f64; 2]>::from((f64::from(k) / 2000.0).sin_cos()));
+    let fan = Mesh::builder(2, [0.0, 0.0].into_iter().chain(rim).collect())
+        .cells(CellType::Tri3, (1..9000).flat_map(|k| [0, k, k + 1]).collect());
+    assert_eq!(fan.clone().build(&Device::cpu()).unwrap().cell_count(), 8999);
+    refusal(fan.cells(CellType::Tri3, vec![8, 0, 7]), ErrorKind::Mesh, "cell 6 and cell 8999");
+}
+
+#[test]
 fn unused_nodes_are_dropped_and_tags_survive() {
     for device in test_devices() {
         let coordinates = vec![f64::NAN, 9.0, 1.0, 1.0, 0.0, 0.0, 7.0, 7.0, 1.0, 0.0, 0.0, 1.0];

@@ -224,11 +224,7 @@ fn move_cells(
     let mut origins = Vec::new();
     for (block, part) in host.parts.iter_mut().enumerate() {
         let origin = origins_of(runs, block);
-        let mut order = numbering::order_cells(part, vertex_count);
-        let sorted = order.as_ref().map(|order| {
-            let nodes = gather(&part.nodes, part.arity, order.len(), |cell| order[cell] as usize);
-            Part::new(part.cell_type, part.first_cell, nodes.into())
-        });
+        let (sorted, mut order) = numbering::sort_cells(part, vertex_count).unzip();
         if let Some((first, second)) = checks::find_duplicate(sorted.as_ref().unwrap_or(part)) {
             let name = |cell: usize| tags.cell(origin(order.as_ref().map_or(cell, |order| order[cell] as usize)));
             bail!(Mesh, "{} and {} have the same corners; give each cell once", name(first), name(second));

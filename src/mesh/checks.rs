@@ -1,6 +1,7 @@
 //! Checks of a mesh's connectivity.
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -11,6 +12,9 @@ use super::limits::MAX_COUNT;
 use super::numbering::least;
 use super::sort::GRAIN;
 use crate::error::{Result, bail};
+
+/// The bits of a hash by which the cells round one corner are told apart at first sight.
+const SLOT_BITS: usize = 12;
 
 /// What the cells use a node for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,18 +97,29 @@ pub(super) fn node_roles(
     node_tag: impl Fn(usize) -> u64,
 ) -> Result<Vec<Role>> {
     let count = host.node_count();
-    let marks: Vec<AtomicU8> = (0..count).into_par_iter().with_min_len(GRAIN).map(|_| AtomicU8::new(0)).collect();
+    // A bit for each node, so that scattered cells find theirs in a cache.
+    let bits = || Vec::from_iter((0..count.div_ceil(64)).map(|_| AtomicU64::new(0)));
+    let (corner_bits, between_bits) = (bits(), bits());
     for (block, part) in host.parts.iter().enumerate() {
-        let faults = part.cells().filter_map(|(cell, nodes)| {
-            for (local, &node) in nodes.iter().enumerate() {
-                let repeated = nodes[..local].iter().fold(false, |repeated, &other| repeated | (other == node));
-                let Some(mark) = marks.get(node as usize).filter(|_| !repeated) else { return Some((cell, node)) };
-                let role = if local < part.corner_count { Role::Corner } else { Role::Between } as u8;
-                if mark.load(Relaxed) < role {
-                    mark.fetch_max(role, Relaxed);
-                }
-            }
-            None
+        let faults = part.tasks().filter_map(|cells| {
+            let (mut fault, corner_bits, between_bits) = (None, &corner_bits[..], &between_bits[..]);
+            part.walk(
+                cells,
+                #[inline(always)]
+                |cell, nodes, corners| {
+                    for (local, &node) in nodes.iter().enumerate() {
+                        if nodes[..local].iter().fold(node as usize >= count, |bad, &other| bad | (other == node)) {
+                            fault.get_or_insert((cell, node));
+                            return;
+                        }
+                        let bits = if local < corners.len() { corner_bits } else { between_bits };
+                        if !holds(bits, node as usize) {
+                            bits[node as usize / 64].fetch_or(1 << (node % 64), Relaxed);
+                        }
+                    }
+                },
+            );
+            fault
         });
         if let Some((cell, node)) = faults.min() {
             let (cell, cell_type) = (name_cell(block, cell), part.cell_type);
@@ -119,53 +134,69 @@ pub(super) fn node_roles(
             );
         }
     }
-    let roles = [Role::Unused, Role::Between, Role::Corner];
-    Ok(marks.into_iter().map(|mark| roles[usize::from(mark.into_inner())]).collect())
+    let role = |node| match (holds(&corner_bits, node), holds(&between_bits, node)) {
+        (true, _) => Role::Corner,
+        (_, true) => Role::Between,
+        _ => Role::Unused,
+    };
+    Ok((0..count).into_par_iter().with_min_len(GRAIN).map(role).collect())
+}
+
+#[inline]
+fn holds(bits: &[AtomicU64], node: usize) -> bool {
+    bits[node / 64].load(Relaxed) >> (node % 64) & 1 == 1
+}
+
+/// The same for any order of the corners.
+#[inline]
+fn hash(corners: &[u32]) -> u64 {
+    corners.iter().fold(0u64, |sum, &node| {
+        let mixed = u64::from(node).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        sum.wrapping_add((mixed ^ mixed >> 32).wrapping_mul(mixed))
+    })
 }
 
 /// Two cells with the same corners, in a block that is sorted by least corner.
 pub(super) fn find_duplicate(part: &Part) -> Option<(usize, usize)> {
-    let count = part.len();
     let key = |cell| least(part.corners(cell));
+    let starts_run = |&cell: &usize| cell == 0 || cell == part.len() || key(cell - 1) != key(cell);
+    // A task takes the runs of one least corner that start among its cells.
+    let duplicates = part.tasks().filter_map(|cells| {
+        let (start, end) = (cells.clone().find(starts_run)?, (cells.end..).find(starts_run)?);
+        // For each slot of a hash, the last run that had a cell there. Only a run that meets a slot twice is searched.
+        let (mut slots, mut suspects) = ([u32::MAX; 1 << SLOT_BITS], Vec::new());
+        part.walk(
+            start..end,
+            #[inline(always)]
+            |cell, _, corners| {
+                let corner = least(corners);
+                if std::mem::replace(&mut slots[(hash(corners) >> (64 - SLOT_BITS)) as usize], corner) == corner {
+                    suspects.push(cell);
+                }
+            },
+        );
+        suspects.dedup_by_key(|cell| key(*cell));
+        suspects
+            .into_iter()
+            .find_map(|cell| duplicate_in(part, (0..=cell).rev().find(starts_run)?..(cell + 1..).find(starts_run)?))
+    });
+    duplicates.min()
+}
+
+fn duplicate_in(part: &Part, cells: Range<usize>) -> Option<(usize, usize)> {
     let sorted = |cell| {
         let mut corners = part.corners(cell).to_vec();
         corners.sort_unstable();
         corners
     };
-    // The same for any order of the corners.
-    let hash = |cell| {
-        part.corners(cell).iter().fold(0u64, |sum, &node| {
-            let mixed = u64::from(node).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            sum.wrapping_add((mixed ^ mixed >> 32).wrapping_mul(mixed))
-        })
-    };
-    // A task takes the runs of one least corner that start in its chunk.
-    let chunks = (0..count.div_ceil(GRAIN)).into_par_iter().filter_map(|chunk| {
-        let (mut cell, end) = (chunk * GRAIN, count.min((chunk + 1) * GRAIN));
-        while 0 < cell && cell < end && key(cell - 1) == key(cell) {
-            cell += 1;
-        }
-        let mut run = Vec::new();
-        while cell < end {
-            let corner = key(cell);
-            run.clear();
-            run.extend((cell..count).take_while(|&cell| key(cell) == corner).map(|cell| (hash(cell), cell)));
-            cell += run.len();
-            // Sorting a short run costs more than comparing all its pairs.
-            let repeats = |(index, a): (usize, &(u64, usize))| run[..index].iter().any(|b| a.0 == b.0);
-            if run.len() <= 32 && !run.iter().enumerate().any(repeats) {
-                continue;
-            }
-            run.sort_unstable();
-            for alike in run.chunk_by(|a, b| a.0 == b.0) {
-                for (index, &(_, second)) in alike.iter().enumerate() {
-                    if let Some(&(_, first)) = alike[..index].iter().find(|other| sorted(other.1) == sorted(second)) {
-                        return Some((first, second));
-                    }
-                }
+    let mut hashed = Vec::from_iter(cells.map(|cell| (hash(part.corners(cell)), cell)));
+    hashed.sort_unstable();
+    for alike in hashed.chunk_by(|a, b| a.0 == b.0) {
+        for (index, &(_, second)) in alike.iter().enumerate() {
+            if let Some(&(_, first)) = alike[..index].iter().find(|other| sorted(other.1) == sorted(second)) {
+                return Some((first, second));
             }
         }
-        None
-    });
-    chunks.min()
+    }
+    None
 }

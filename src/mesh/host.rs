@@ -1,10 +1,11 @@
 //! A mesh's arrays on the host, and copies of them in the order given.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::sort::{GRAIN, gather};
+use super::sort::{GRAIN, gather, ranges};
 use super::{Data, Mesh, jacobian, limits};
 use crate::element::CellType;
 use crate::error::{Result, bail};
@@ -45,6 +46,35 @@ impl<'a> Part<'a> {
     #[inline]
     pub fn corners(&self, cell: usize) -> &[u32] {
         &self.nodes[cell * self.arity..][..self.corner_count]
+    }
+
+    /// The cells, in runs that are each worth a task.
+    pub fn tasks(&self) -> impl IndexedParallelIterator<Item = Range<usize>> + use<> {
+        ranges(self.len(), GRAIN)
+    }
+
+    /// Calls `work` with a cell's counts of nodes and of corners. For linear triangles, quadrilaterals and tetrahedra they
+    /// are constants, so that the loops of a closure that is always inlined unroll.
+    #[inline(always)]
+    pub fn unrolled<T>(&self, work: impl FnOnce(usize, usize) -> T) -> T {
+        match (self.arity, self.corner_count) {
+            (3, 3) => work(3, 3),
+            (4, 4) => work(4, 4),
+            (arity, corner_count) => work(arity, corner_count),
+        }
+    }
+
+    /// Calls `visit`, [`unrolled`](Self::unrolled), with the index, the nodes and the corners of each of these cells.
+    #[inline(always)]
+    pub fn walk(&self, cells: Range<usize>, mut visit: impl FnMut(usize, &[u32], &[u32])) {
+        self.unrolled(
+            #[inline(always)]
+            |arity, corner_count| {
+                for (nodes, cell) in self.nodes[cells.start * arity..].chunks_exact(arity).zip(cells) {
+                    visit(cell, nodes, &nodes[..corner_count]);
+                }
+            },
+        );
     }
 
     /// Each cell's index in the block, and its nodes.

@@ -11,7 +11,7 @@ use super::bernstein::Polynomials;
 use super::host::{Host, Part, Point, abs, add, cross, dot, pad, sub};
 use super::labels::Labels;
 use super::overlap;
-use super::sort::GRAIN;
+use super::sort::{GRAIN, ranges};
 use crate::element::{Basis, CellType, Shape};
 use crate::error::{Result, bail};
 
@@ -39,13 +39,23 @@ pub(super) type Frame = [Point; 3];
 /// Refuses a mesh with a degenerate or tangled cell, and names the first in the order given.
 pub(super) fn check(host: &Host, labels: &Labels) -> Result<Vec<Verdict>> {
     let mut verdicts = Vec::with_capacity(host.cell_count());
+    verdicts.par_extend(rayon::iter::repeat_n(Verdict::Positive, host.cell_count()).with_min_len(GRAIN));
     for part in &host.parts {
-        if part.cell_type.is_affine() {
-            verdicts.par_extend(part.cells().map(|(_, nodes)| judge_affine(host, nodes)));
-        } else {
-            let judge = Judge::of(part.cell_type);
-            verdicts.par_extend(part.cells().map_init(Vec::new, |values, (_, nodes)| judge.judge(host, nodes, values)));
-        }
+        let length = GRAIN / part.arity;
+        let tasks = verdicts[part.first_cell..][..part.len()].par_chunks_mut(length).zip(ranges(part.len(), length));
+        tasks.for_each(|(verdicts, cells)| {
+            let first = cells.start;
+            if part.cell_type.is_affine() {
+                part.walk(
+                    cells,
+                    #[inline(always)]
+                    |cell, nodes, _| verdicts[cell - first] = judge_affine(host, nodes),
+                );
+            } else {
+                let (judge, mut values) = (Judge::of(part.cell_type), Vec::new());
+                cells.for_each(|cell| verdicts[cell - first] = judge.judge(host, part.cell(cell), &mut values));
+            }
+        });
     }
     let faulty = || {
         let cells = verdicts.par_iter().enumerate().with_min_len(GRAIN);
@@ -80,7 +90,7 @@ pub(super) fn describe(host: &Host, labels: &Labels, cell: usize) -> String {
 }
 
 /// Fills the columns past `dimension` with unit normals. They are NaN if an embedded cell's tangents span too little.
-#[inline]
+#[inline(always)]
 pub(super) fn complete(frame: &mut Frame, dimension: usize, space_dimension: usize) {
     let unit = |a: Point| add([0.0; 3], 1.0 / dot(a, a).sqrt(), a);
     match (dimension, space_dimension) {
@@ -111,7 +121,7 @@ pub(super) fn magnitudes(points: &[Point]) -> Point {
 }
 
 /// The determinant, and its uncertainty: from evaluating it, and from rounding coordinates of magnitude `reach`.
-#[inline]
+#[inline(always)]
 fn determinant(frame: &Frame, dimension: usize, reach: Point) -> (f64, f64) {
     let rows = adjugate(frame);
     let (a, b, c) = (abs(frame[0]), abs(frame[1]), abs(frame[2]));
@@ -124,13 +134,15 @@ fn sign(determinant: f64) -> Verdict {
     if determinant > 0.0 { Verdict::Positive } else { Verdict::Negative }
 }
 
-#[inline]
+#[inline(always)]
 fn judge_affine(host: &Host, nodes: &[u32]) -> Verdict {
     let dimension = nodes.len() - 1;
-    let point = |vertex: usize| host.point(nodes[vertex.min(dimension)]);
+    // Only three coordinates can hold a tetrahedron, and a constant saves a test at each node.
+    let (width, coordinates) = (if dimension == 3 { 3 } else { host.space_dimension }, &host.coordinates[..]);
+    let point = |vertex: usize| pad(&coordinates[nodes[vertex.min(dimension)] as usize * width..][..width]);
     let points = [point(0), point(1), point(2), point(3)];
     let mut frame = [sub(points[1], points[0]), sub(points[2], points[0]), sub(points[3], points[0])];
-    complete(&mut frame, dimension, host.space_dimension);
+    complete(&mut frame, dimension, width);
     let (determinant, noise) = determinant(&frame, dimension, magnitudes(&points));
     if determinant.abs() > noise { sign(determinant) } else { Verdict::Degenerate }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use bytemuck::zeroed_vec;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -9,7 +10,7 @@ use super::checks::Role;
 use super::curve::{self, Bounds};
 use super::cuthill;
 use super::host::{Host, Part, Point, add, sub};
-use super::sort::{GRAIN, atomics, invert, is_identity, lower, sorted_indices};
+use super::sort::{Buckets, GRAIN, atomics, invert, is_identity, lower, sorted_indices, take};
 
 /// How a mesh's nodes and cells are ordered in memory.
 ///
@@ -147,12 +148,89 @@ fn axis_weights(host: &Host, sample: &[&[u32]]) -> Point {
 /// The least of a cell's corners.
 #[inline]
 pub(super) fn least(corners: &[u32]) -> u32 {
-    corners.iter().fold(u32::MAX, |least, &node| least.min(node))
+    match *corners {
+        [a, b, c, d] => a.min(b).min(c.min(d)),
+        _ => corners.iter().fold(u32::MAX, |least, &node| least.min(node)),
+    }
 }
 
-/// The cells by their least corner and then as given, or `None` if that is their order already.
-pub(super) fn order_cells(part: &Part, vertex_count: usize) -> Option<Vec<u32>> {
+/// The cells by their least corner and then as given, and the given index of each; or `None` if they are in that order.
+///
+/// The cells themselves go through the buckets, since gathering them afterwards would miss the cache at each one.
+pub(super) fn sort_cells(part: &Part, vertex_count: usize) -> Option<(Part<'static>, Vec<u32>)> {
     let key = |cell| least(part.corners(cell));
-    let sorted = (1..part.len()).into_par_iter().with_min_len(GRAIN).all(|cell| key(cell - 1) <= key(cell));
-    (!sorted).then(|| sorted_indices(part.len(), vertex_count, key))
+    if part.tasks().all(|cells| (cells.start.saturating_sub(1)..cells.end).map(key).is_sorted()) {
+        return None;
+    }
+    let buckets = Buckets::new(part.len(), vertex_count, key);
+    let (mut nodes, mut order) = (zeroed_vec(part.nodes.len()), zeroed_vec(part.len()));
+    let outlets = buckets.outlets(&mut nodes, part.arity).into_par_iter().zip(buckets.outlets(&mut order, 1));
+    outlets.for_each(|((cells, mut rows), (_, mut indices))| {
+        part.walk(
+            cells,
+            #[inline(always)]
+            |cell, nodes, corners| {
+                let bucket = least(corners) as usize >> buckets.shift;
+                take(&mut rows[bucket], nodes.len()).copy_from_slice(nodes);
+                take(&mut indices[bucket], 1)[0] = cell as u32;
+            },
+        );
+    });
+
+    let filled = buckets.split(&mut nodes, part.arity).into_par_iter().zip(buckets.split(&mut order, 1));
+    filled.for_each(|(rows, indices)| {
+        let (copy, given) = (Part::new(part.cell_type, 0, rows.to_vec().into()), indices.to_vec());
+        let mut places = vec![0u32; 1 << buckets.shift];
+        let mask = places.len() - 1;
+        copy.walk(
+            0..given.len(),
+            #[inline(always)]
+            |_, _, corners| places[least(corners) as usize & mask] += 1,
+        );
+        places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+        copy.walk(
+            0..given.len(),
+            #[inline(always)]
+            |cell, nodes, corners| {
+                let place = &mut places[least(corners) as usize & mask];
+                rows[*place as usize * nodes.len()..][..nodes.len()].copy_from_slice(nodes);
+                indices[*place as usize] = given[cell];
+                *place += 1;
+            },
+        );
+    });
+    Some((Part::new(part.cell_type, part.first_cell, nodes.into()), order))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::element::CellType;
+
+    #[test]
+    fn cells_sort_as_a_stable_sort_has_them_for_any_spread_of_corners() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for (cell_type, count, vertices) in [
+            (CellType::Tet4, 30_001, 5000),
+            (CellType::Tri3, 3 * GRAIN, 7),
+            (CellType::Line3, 9000, 1 << 16),
+            (CellType::Tet10, 50, 1000),
+        ] {
+            let nodes = Vec::from_iter((0..count * cell_type.node_count()).map(|_| random.u32(..vertices)));
+            let part = Part::new(cell_type, 0, nodes.into());
+            let mut expected = Vec::from_iter(0..count as u32);
+            expected.sort_by_key(|&cell| part.corners(cell as usize).iter().min());
+            let (sorted, order) = sort_cells(&part, vertices as usize).unwrap();
+            assert_eq!(order, expected);
+            assert!((0..count).all(|cell| sorted.cell(cell) == part.cell(order[cell] as usize)));
+            assert!(sort_cells(&sorted, vertices as usize).is_none());
+        }
+    }
+
+    #[test]
+    fn disorder_between_two_tasks_is_seen() {
+        let mut cells = Vec::from_iter((0..2 * GRAIN as u32).map(|node| [node, node + 1]));
+        cells.swap(GRAIN - 1, GRAIN);
+        assert!(sort_cells(&Part::new(CellType::Line2, 0, cells.as_flattened().into()), 2 * GRAIN + 1).is_some());
+    }
 }

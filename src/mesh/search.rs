@@ -58,19 +58,28 @@ impl<const N: usize> Wanted<N> {
         for (block, part) in (0..).zip(&host.parts) {
             let entities = part.cell_type.shape().entities(self.dimension);
             let masks: Vec<u64> = entities.iter().map(|entity| entity.iter().map(|&v| 1 << v).sum()).collect();
-            part.cells().for_each(|(cell, nodes)| {
-                let corners = nodes[..part.corner_count].iter().rev();
-                let marks = corners.fold(0, |marks, &node| marks << 1 | marked[node as usize / 64] >> (node % 64) & 1);
-                if marks == 0 {
-                    return;
-                }
+            let fewest = entities.iter().map(|entity| entity.len()).min().unwrap_or(0) as u64;
+            let mark = |node: u32| marked[node as usize / 64] >> (node % 64) & 1;
+            let search = |cell: usize, corners: &[u32]| {
+                let marks = corners.iter().rev().fold(0, |marks, &node| marks << 1 | mark(node));
                 for (local, (entity, &mask)) in (0..).zip(entities.iter().zip(&masks)) {
                     if marks & mask == mask
-                        && let Some(slot) = self.slot(&key(entity.iter().map(|&v| nodes[usize::from(v)])))
+                        && let Some(slot) = self.slot(&key(entity.iter().map(|&v| corners[usize::from(v)])))
                     {
                         visit(slot, Place { block, local, cell: cell as u32 });
                     }
                 }
+            };
+            part.tasks().for_each(|cells| {
+                part.walk(
+                    cells,
+                    #[inline(always)]
+                    |cell, _, corners| {
+                        if corners.iter().map(|&node| mark(node)).sum::<u64>() >= fewest {
+                            search(cell, corners);
+                        }
+                    },
+                );
             });
         }
     }

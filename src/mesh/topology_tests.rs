@@ -114,6 +114,16 @@ fn grids_of_every_cell_type_are_balls() {
 }
 
 #[test]
+fn a_triangle_on_three_corners_of_a_quadrilateral_is_another_facet() {
+    // Cells of one type are not checked for conformity, so a prism's end can lie on half of another's side.
+    let points = [Prism6.shape().vertices(), &[[0.0, -1.0, 0.0], [1.0, -1.0, 0.0], [1.0, -1.0, 1.0]]].concat();
+    let cells = [(Prism6, vec![0, 1, 2, 3, 4, 5]), (Prism6, vec![0, 1, 4, 6, 7, 8])];
+    for device in test_devices() {
+        (0..16).for_each(|seed| check_topology(&scrambled(&device, &points, &cells, seed), 1));
+    }
+}
+
+#[test]
 fn mixed_embedded_and_branching_meshes_have_their_topology() {
     for device in test_devices() {
         for seed in 0..4 {
