@@ -32,3 +32,53 @@ template <typename T> INLINE T block_sum(T value) {
         for (u32 warp = 1; warp < blockDim.x / 32; ++warp) value += warp_sums[warp];
     return value;
 }
+
+// The sum of `value` over each group of LANES neighbouring threads, valid in all of them. The whole warp must call it.
+template <int LANES, typename T> INLINE T sum_over_lanes(T value) {
+    for (int step = LANES / 2; step > 0; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
+    return value;
+}
+
+// The place of the last of `count` ascending values that is not above `key`, or 0 if there is none.
+INLINE u32 search_sorted(const u32 *values, u32 count, u32 key) {
+    u32 at = 0;
+    for (; count > 1; count -= count / 2) at += values[at + count / 2] <= key ? count / 2 : 0;
+    return at;
+}
+
+// A matrix in block CSR.
+struct BlockRows {
+    const u64 *offsets;
+    const u32 *indices;
+    double *values;
+
+    // The position of a block, or -1 if the pattern lacks it.
+    INLINE i64 find(u64 row, u32 column) const {
+        const u64 first = offsets[row];
+        const u32 count = (u32)(offsets[row + 1] - first), at = search_sorted(indices + first, count, column);
+        return count > 0 && indices[first + at] == column ? (i64)(first + at) : -1;
+    }
+};
+
+// Where the rows of a new pattern go. Its kernel runs twice: to count each row's columns, and then to write them.
+struct Listing {
+    u32 *counts, *longest;
+    const u64 *offsets;
+    u32 *indices;
+
+    INLINE void put(u64 row, u32 place, u32 column) const {
+        if (offsets) indices[offsets[row] + place] = column;
+    }
+
+    INLINE void close(u64 row, u32 count) const {
+        if (offsets) return;
+        counts[row] = count;
+        if (count > *longest) atomicMax(longest, count);
+    }
+};
+
+// A fixed permutation of the 32-bit numbers that looks random, and keeps 0.
+INLINE u32 scramble(u32 value) {
+    for (int round = 0; round < 3; ++round) value = (value ^ value >> 15) * 0x9e3779b1u;
+    return value ^ value >> 16;
+}

@@ -44,6 +44,7 @@ pub use io::Vtu;
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
 pub use problem::{Dirichlet, LinearProblem, Report, Stage, project, project_with_degree};
 pub use solver::{Criterion, Method, Preconditioner};
+pub use solver::{Hierarchy, trial};
 pub use space::{Field, Space};
 pub use sparse::{ActionMap, Choice, Estimate, Features, Format, Layout, Matrix, Operator, Selector, SelectorModel};
 pub use vector::Vector;

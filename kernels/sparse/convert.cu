@@ -9,12 +9,12 @@ KERNEL round_values(u64 n, double scale, const double *__restrict__ from, float 
     to[i] = rounded == 0 && from[i] != 0 ? 0.0f : rounded;
 }
 
-// The first row whose end, plus `weight` for each row before it, is not below `place`.
-INLINE u64 row_at(u64 rows, const u64 *offsets, u64 weight, u64 place) {
+// The first row whose end, plus one for each row before it, is not below `place`.
+INLINE u64 row_at(u64 rows, const u64 *offsets, u64 place) {
     u64 first = 0;
     for (u64 end = rows; first < end;) {
         const u64 middle = (first + end) / 2;
-        if (offsets[middle + 1] + weight * middle < place) first = middle + 1;
+        if (offsets[middle + 1] + middle < place) first = middle + 1;
         else end = middle;
     }
     return first;
@@ -22,7 +22,7 @@ INLINE u64 row_at(u64 rows, const u64 *offsets, u64 weight, u64 place) {
 
 // The row in which each tile of entries and row ends starts. A thread owns a tile, and searches the offsets.
 KERNEL find_tiles(u64 n, u64 tile, u64 rows, const u64 *offsets, u32 *first_rows) {
-    if (thread_index() < n) first_rows[thread_index()] = (u32)row_at(rows, offsets, 1, thread_index() * tile);
+    if (thread_index() < n) first_rows[thread_index()] = (u32)row_at(rows, offsets, thread_index() * tile);
 }
 
 // Scalar CSR with 32-bit offsets, from block CSR. Eight threads own a scalar row, and move 20 bytes a value.
@@ -50,16 +50,19 @@ KERNEL widen_offsets(u64 n, const u32 *__restrict__ from, u64 *__restrict__ to, 
     if (i > 0 && from[i] - from[i - 1] > *longest) atomicMax(longest, from[i] - from[i - 1]);
 }
 
-// The transpose's columns and blocks, given each one's position in the matrix. A thread owns one of the n blocks,
-// searches the offsets for its row, and moves 16 bytes a value.
-KERNEL transpose_blocks(u64 n, const u32 *__restrict__ positions, u64 rows, const u64 *__restrict__ offsets, u32 height,
-                        u32 width, const double *__restrict__ from, u32 *__restrict__ indices,
-                        double *__restrict__ to) {
-    const u64 entry = thread_index();
-    if (entry >= n) return;
-    const u64 position = positions[entry];
-    indices[entry] = (u32)row_at(rows, offsets, 0, position + 1);
-    for (u32 i = 0; i < height; ++i)
-        for (u32 j = 0; j < width; ++j)
-            to[(entry * width + j) * height + i] = from[(position * height + i) * width + j];
+// The row of each block. Four threads own a row, and write 4 bytes a block.
+KERNEL find_owners(u64 rows, const u64 *__restrict__ offsets, u32 *__restrict__ owners) {
+    const u64 row = thread_index() / 4;
+    if (row >= rows) return;
+    for (u64 entry = offsets[row] + threadIdx.x % 4; entry < offsets[row + 1]; entry += 4) owners[entry] = (u32)row;
+}
+
+// The transpose's values, given each block's position in the matrix. A thread owns one of the n values, and moves 16
+// bytes.
+KERNEL transpose_blocks(u64 n, const u32 *__restrict__ positions, u32 height, u32 width,
+                        const double *__restrict__ from, double *__restrict__ to) {
+    const u64 value = thread_index();
+    if (value >= n) return;
+    const u32 size = height * width, at = value % size;
+    to[value] = from[(u64)positions[value / size] * size + at % height * width + at / height];
 }

@@ -51,7 +51,9 @@ impl MatrixAssembler {
         let target = &self.product.target;
         let mut values = target.test.mesh().device().scratch(target.len())?;
         self.product.fill(&mut values, inputs)?;
-        Ok(Matrix::new(self.pattern.clone(), target.block(), values, self.product.symmetric))
+        let square = target.trial_space().filter(|trial| trial.same_as(&target.test));
+        let origin = square.map(|space| Arc::new(space.clone()) as _);
+        Ok(Matrix::new(self.pattern.clone(), target.block(), values, self.product.symmetric).with_origin(origin))
     }
 
     /// Puts new values into a matrix that this assembler made. If the form cannot be evaluated, they are zeros.

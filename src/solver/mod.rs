@@ -3,6 +3,7 @@
 mod cg;
 mod iteration;
 mod jacobi;
+mod multigrid;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,7 @@ use std::fmt;
 
 pub(crate) use cg::{Cg, Convergence};
 pub(crate) use jacobi::Jacobi;
+pub use multigrid::{Hierarchy, trial};
 
 const INDEFINITE_ADVICE: &str = "conjugate gradients need a positive definite form, so check the sign of each term and \
                                  coefficient, and that Poisson's ratio is below 0.5";

@@ -2,6 +2,7 @@
 
 mod field;
 mod nodes;
+mod origin;
 mod symbols;
 #[cfg(test)]
 mod tests;

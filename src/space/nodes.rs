@@ -39,13 +39,18 @@ pub(super) fn private_tables(mesh: &Mesh, order: usize) -> Result<Vec<Table>> {
     sizes.into_iter().map(table).collect()
 }
 
+/// The basis functions' values at these points, `[point][node]`, with those that are mere round-off set to zero.
+pub(super) fn basis_values(basis: &Basis, dimension: usize, points: &[[f64; 3]]) -> Vec<f64> {
+    let values = basis.tabulate(points).into_iter().step_by(1 + dimension);
+    Vec::from_iter(values.map(|value| if value.abs() < 1e-13 { 0.0 } else { value }))
+}
+
 /// For each point: the geometry's node with the largest weight there, and the weights of all its nodes.
 ///
 /// A position is that node plus a weighted sum of differences from it. With the weights that are mere round-off set to
 /// zero, a vertex is exact, and so is a coordinate that is constant over the entity that the point lies on.
 fn geometry_weights(geometry: &Basis, dimension: usize, points: &[[f64; 3]]) -> (Vec<u32>, Vec<f64>) {
-    let values = geometry.tabulate(points).into_iter().step_by(1 + dimension);
-    let weights = Vec::from_iter(values.map(|weight| if weight.abs() < 1e-13 { 0.0 } else { weight }));
+    let weights = basis_values(geometry, dimension, points);
     let largest =
         |weights: &[f64]| (0..weights.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0) as u32;
     (weights.chunks(geometry.len()).map(largest).collect(), weights)

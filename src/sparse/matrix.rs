@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Pattern;
 use super::multiply::{Task, multiply, multiply_magnitudes};
+use super::{Origin, Pattern};
 use crate::device::{Buffer, Device};
 use crate::error::{Error, Result};
 use crate::vector::Vector;
@@ -18,6 +18,7 @@ pub struct Matrix {
     block: (usize, usize),
     values: Buffer<f64>,
     symmetric: bool,
+    origin: Option<Arc<dyn Origin>>,
 }
 
 impl Matrix {
@@ -25,7 +26,27 @@ impl Matrix {
     pub(crate) fn new(pattern: Arc<Pattern>, block: (usize, usize), values: Buffer<f64>, symmetric: bool) -> Self {
         assert!(values.len() == pattern.indices.len() * block.0 * block.1 && block.0 * block.1 > 0);
         assert!(values.device() == pattern.indices.device());
-        Self { pattern, block, values, symmetric }
+        Self { pattern, block, values, symmetric, origin: None }
+    }
+
+    /// A matrix whose values are unspecified, for a kernel that writes them all.
+    pub(crate) fn unfilled(pattern: Arc<Pattern>, block: (usize, usize), symmetric: bool) -> Result<Self> {
+        let values = pattern.indices.device().scratch(pattern.indices.len() * block.0 * block.1)?;
+        Ok(Self::new(pattern, block, values, symmetric))
+    }
+
+    /// What is known of the unknowns of a square matrix.
+    pub(crate) fn origin(&self) -> Option<&Arc<dyn Origin>> {
+        self.origin.as_ref()
+    }
+
+    pub(crate) fn with_origin(self, origin: Option<Arc<dyn Origin>>) -> Self {
+        Self { origin, ..self }
+    }
+
+    /// The kernels' `Csr`.
+    pub(crate) fn argument(&self) -> Vec<u64> {
+        vec![self.pattern.offsets.address(0), self.pattern.indices.address(0), self.values.address(0)]
     }
 
     pub(crate) fn pattern(&self) -> &Arc<Pattern> {
@@ -74,12 +95,16 @@ impl Matrix {
         self.symmetric
     }
 
-    /// A copy on another device, or on the same one, with the same blocks and symmetry.
+    /// A copy on another device, or on the same one, with the same blocks, symmetry and near-null space.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         let Pattern { rows, columns, ref offsets, ref indices, longest_row } = *self.pattern;
         let (offsets, indices) = (device.upload(offsets.to_host()?)?, device.upload(indices.to_host()?)?);
         let pattern = Arc::new(Pattern { rows, columns, offsets, indices, longest_row });
-        Ok(Self::new(pattern, self.block, device.upload(self.values.to_host()?)?, self.symmetric))
+        let origin = match &self.origin {
+            Some(origin) if device != self.device() => Some(Arc::new(origin.modes()?.to_device(device)?) as _),
+            origin => origin.clone(),
+        };
+        Ok(Self::new(pattern, self.block, device.upload(self.values.to_host()?)?, self.symmetric).with_origin(origin))
     }
 
     /// The product with `x`, taken in CSR.

@@ -7,11 +7,16 @@
 
 mod action;
 mod arrays;
+mod compose;
 mod format;
+mod listing;
 mod marks;
 mod matrix;
+mod mirror;
+mod multiplier;
 mod multiply;
 mod operator;
+mod origin;
 mod pattern;
 mod product;
 #[cfg(test)]
@@ -26,13 +31,16 @@ pub(crate) use arrays::{Arrays, LONGEST_SIDE};
 pub use format::Format;
 pub(crate) use marks::{Marks, atomics};
 pub use matrix::Matrix;
-pub(crate) use multiply::Fused;
+pub(crate) use multiplier::{Converted, Multiplier};
 pub use multiply::Layout;
+pub(crate) use multiply::{Fused, Rounded};
 pub use operator::Operator;
+pub(crate) use origin::{LowerOrder, Modes, Origin};
 pub(crate) use pattern::Pattern;
 pub(crate) use product::{Factors, Product};
 pub use select::{Choice, Estimate, Features, Selector, SelectorModel};
 pub(crate) use table::{Table, Transposed};
+pub(crate) use transpose::Transposition;
 
 /// Cuts the entries of a compressed matrix into one slice for each `band` rows, for threads to own.
 pub(crate) fn split_rows<'a, T, O: Copy + Into<u64>>(

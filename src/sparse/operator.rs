@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use super::multiply::{Fused, Layout, MOST_VECTORS, Task};
-use super::{Choice, Format, Matrix, Selector};
+use super::{Choice, Format, Matrix, Multiplier, Selector};
 use crate::device::Buffer;
 use crate::error::{Result, bail};
 use crate::vector::Vector;
@@ -58,6 +58,10 @@ impl<'a> Operator<'a> {
 
     pub(crate) fn matrix(&self) -> &'a Matrix {
         self.matrix
+    }
+
+    pub(crate) fn multiplier(&self) -> Multiplier<'_> {
+        Multiplier::new(self.matrix, &self.layout)
     }
 
     /// The format in use.

@@ -141,38 +141,12 @@ impl Product<'_> {
         Ok(Pattern { rows, columns, offsets, indices, longest_row: longest as usize })
     }
 
-    /// Each band of rows collects its columns with an array of marks, and is copied into place once all are counted.
     fn pattern_on_cpu(&self, rows: usize, columns: usize) -> Result<Pattern> {
-        let band = rows.div_ceil(4 * rayon::current_num_threads()).max(256);
-        let mut counts = self.device().scratch::<u32>(rows)?;
-        let collect_band = |(index, counts): (usize, &mut [u32])| {
-            let (mut seen, mut found, mut band_columns) = (vec![false; columns], Vec::new(), Vec::new());
-            for (row, count) in (index * band..).zip(counts) {
-                let terms =
-                    self.blocks.iter().map(|block| block.transposed.host_row(row).len() * block.right.arity).sum();
-                if found.len() < terms {
-                    found.resize(terms, 0);
-                }
-                // Every column is written, and only a new one is kept: a branch here could not be predicted.
-                let (marks, found, mut len) = (&mut seen[..], &mut found[..], 0);
-                self.for_terms(row, |column, _| {
-                    found[len] = column;
-                    len += usize::from(!std::mem::replace(&mut marks[column as usize], true));
-                });
-                let found = &mut found[..len];
-                found.iter().for_each(|&column| marks[column as usize] = false);
-                found.sort_unstable();
-                band_columns.extend_from_slice(found);
-                *count = len as u32;
-            }
-            band_columns
-        };
-        let bands: Vec<Vec<u32>> = counts.host_mut().par_chunks_mut(band).enumerate().map(collect_band).collect();
-        let (offsets, total) = counts.offsets::<u64>()?;
-        let mut indices = self.device().scratch::<u32>(total)?;
-        let shares = super::split_rows(indices.host_mut(), offsets.host(), band);
-        shares.into_par_iter().zip(bands).for_each(|(share, band)| share.copy_from_slice(&band));
-        let longest_row = counts.host().iter().max().map_or(0, |&count| count as usize);
-        Ok(Pattern { rows, columns, offsets, indices, longest_row })
+        Pattern::collect(self.device(), (rows, columns), |row, collector| {
+            let terms = self.blocks.iter().map(|block| block.transposed.host_row(row).len() * block.right.arity);
+            let mut columns = collector.row(terms.sum());
+            self.for_terms(row, |column, _| columns.add(column));
+            columns.len
+        })
     }
 }

@@ -6,44 +6,68 @@ use rayon::prelude::*;
 
 use super::multiply::CONVERSIONS;
 use super::{Matrix, Pattern, Table, Transposed};
-use crate::device::Grid;
+use crate::device::{Buffer, Grid};
 use crate::error::Result;
 use crate::vector::grain;
+
+/// For each block of a transpose, its position in the matrix.
+pub(crate) struct Transposition(Buffer<u32>);
 
 impl Matrix {
     /// The transpose, as a new matrix on the same device. The matrix must have fewer than 2³² blocks.
     pub fn transposed(&self) -> Result<Self> {
-        let (Pattern { rows, columns, offsets, indices, .. }, device) = (&**self.pattern(), self.device());
-        let ((height, width), n) = (self.block(), indices.len());
+        let (transposition, mut transposed) = Transposition::new(self)?;
+        transposition.fill(self, &mut transposed)?;
+        Ok(transposed)
+    }
+}
+
+impl Transposition {
+    /// The work on the pattern, and a transpose whose values are still to be filled.
+    pub(crate) fn new(matrix: &Matrix) -> Result<(Self, Matrix)> {
+        let (Pattern { rows, columns, offsets, indices, .. }, device) = (&**matrix.pattern(), matrix.device());
+        let ((height, width), n) = (matrix.block(), indices.len());
         let Transposed { offsets: narrow, positions } = Table::new(indices.try_clone()?, 1, *columns)?.transpose()?;
-        let (mut to_offsets, mut to_indices) = (device.scratch::<u64>(columns + 1)?, device.scratch::<u32>(n)?);
-        let mut values = device.scratch::<f64>(self.stored_entries())?;
+        let (mut to_offsets, mut owners) = (device.scratch::<u64>(columns + 1)?, device.scratch::<u32>(n)?);
         let longest = if let Some(gpu) = device.gpu() {
             let longest = device.zeros::<u32>(1)?;
-            // SAFETY: the transpose has an offset for each column and one more, and a position for each block.
+            // SAFETY: the transpose has an offset for each column and one more, and each block has an owner.
             unsafe {
                 gpu.kernel(CONVERSIONS, "widen_offsets", &[])?
                     .launch(Grid::over(narrow.len()), &[&narrow.len(), &narrow, &to_offsets, &longest])?;
-                gpu.kernel(CONVERSIONS, "transpose_blocks", &[])?.launch(
-                    Grid::over(n),
-                    &[&n, &positions, rows, offsets, &height, &width, self.values(), &to_indices, &values],
-                )?;
+                gpu.kernel(CONVERSIONS, "find_owners", &[])?.launch(Grid::over(4 * rows), &[rows, offsets, &owners])?;
             }
             longest.get(0)?
         } else {
             to_offsets.host_mut().iter_mut().zip(narrow.host()).for_each(|(to, &from)| *to = from.into());
-            let (from, size) = (self.values().host(), height * width);
-            let blocks = values.host_mut().par_chunks_mut(size).zip(to_indices.host_mut()).zip(positions.host());
-            blocks.with_min_len(grain(16 + size)).for_each(|((block, row), &position)| {
-                *row = offsets.host()[1..].partition_point(|&end| end <= position.into()) as u32;
-                for (k, value) in block.iter_mut().enumerate() {
-                    *value = from[position as usize * size + k % height * width + k / height];
-                }
-            });
+            matrix.pattern().for_rows((owners.host_mut(), 1), || (), |row, owners, ()| owners.fill(row as u32));
             narrow.host().windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0)
         };
-        let (offsets, indices, longest_row) = (to_offsets, to_indices, longest as usize);
+        // SAFETY: the positions are those of blocks.
+        let (offsets, indices, longest_row) = (to_offsets, unsafe { owners.gather(&positions, 1)? }, longest as usize);
         let pattern = Pattern { rows: *columns, columns: *rows, offsets, indices, longest_row };
-        Ok(Self::new(Arc::new(pattern), (width, height), values, self.is_symmetric()))
+        Ok((Self(positions), Matrix::unfilled(Arc::new(pattern), (width, height), matrix.is_symmetric())?))
+    }
+
+    /// Copies the values of the matrix that this was made for into its transpose.
+    pub(crate) fn fill(&self, matrix: &Matrix, transposed: &mut Matrix) -> Result<()> {
+        let ((height, width), n) = (matrix.block(), matrix.stored_entries());
+        assert!(self.0.len() * height * width == n && transposed.stored_entries() == n);
+        if let Some(gpu) = matrix.device().gpu() {
+            let kernel = gpu.kernel(CONVERSIONS, "transpose_blocks", &[])?;
+            // SAFETY: both have `n` values, and each block has a position.
+            return unsafe {
+                kernel.launch(Grid::over(n), &[&n, &self.0, &height, &width, matrix.values(), transposed.values()])
+            };
+        }
+        let (from, size) = (matrix.values().host(), height * width);
+        let blocks = transposed.values_mut().host_mut().par_chunks_mut(size).zip(self.0.host());
+        blocks.with_min_len(grain(4 + size)).for_each(|(block, &position)| {
+            let from = &from[position as usize * size..][..size];
+            for j in 0..width {
+                (0..height).for_each(|i| block[j * height + i] = from[i * width + j]);
+            }
+        });
+        Ok(())
     }
 }

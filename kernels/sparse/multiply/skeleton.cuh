@@ -1,5 +1,6 @@
 // What the products of all formats share: y = alpha A x + beta y, for VECTORS vectors and a matrix of R x C blocks that
 // is stored in f32 if SINGLE is set. Sums are in f64 either way. A format adds the walk over its own storage.
+// With RELAX set, the result is a residual or a step of Jacobi's method instead.
 
 #if SINGLE
 typedef float Value;
@@ -18,6 +19,9 @@ struct Operands {
     const u64 *stop;
     const double *x[4];
     double *y[4];
+    // With RELAX, y = r = b + alpha A x. If the diagonal's inverse blocks are given too, y = x + weight D^-1 r.
+    const double *b, *inverses;
+    double weight;
 };
 
 // One row of blocks of the results.
@@ -94,6 +98,18 @@ template <typename F> INLINE void add_range(u32 first, u32 end, Sums &sums, F ad
 
 // Writes a row of blocks of the results, and adds its terms of x . y to `dot`.
 INLINE void finish_row(const Operands &on, u64 row, const Sums &sums, double &dot) {
+    if (RELAX) {
+        double r[R], y[R];
+        for (int i = 0; i < R; ++i) y[i] = r[i] = fma(on.alpha, sums.of[0][i], __ldg(on.b + row * R + i));
+        if (on.inverses)
+            for (int i = 0; i < R; ++i) {
+                double step = 0;
+                for (int j = 0; j < R; ++j) step = fma(__ldg(on.inverses + (row * R + i) * R + j), r[j], step);
+                y[i] = fma(on.weight, step, __ldg(on.x[0] + row * R + i));
+            }
+        for (int i = 0; i < R; ++i) on.y[0][row * R + i] = y[i];
+        return;
+    }
     for (int v = 0; v < VECTORS; ++v)
         for (int i = 0; i < R; ++i) {
             double *to = on.y[v] + row * R + i, y = on.alpha * sums.of[v][i];

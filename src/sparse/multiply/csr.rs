@@ -85,23 +85,28 @@ impl<O: Copy + Into<u64>> Rows<'_, O> {
     /// Adds the products of as many rows as `y` has.
     pub(super) fn add<T: Value>(&self, values: &[T], x: &[f64], y: &mut [f64]) {
         match self.block {
-            (1, 1) => self.add_square::<T, 1>(values, x, y),
-            (2, 2) => self.add_square::<T, 2>(values, x, y),
-            (3, 3) => self.add_square::<T, 3>(values, x, y),
+            (1, 1) => self.add_small::<T, 1, 1>(values, x, y),
+            (2, 2) => self.add_small::<T, 2, 2>(values, x, y),
+            (2, 3) => self.add_small::<T, 2, 3>(values, x, y),
+            (3, 2) => self.add_small::<T, 3, 2>(values, x, y),
+            (3, 3) => self.add_small::<T, 3, 3>(values, x, y),
+            (3, 6) => self.add_small::<T, 3, 6>(values, x, y),
+            (6, 3) => self.add_small::<T, 6, 3>(values, x, y),
+            (6, 6) => self.add_small::<T, 6, 6>(values, x, y),
             _ => self.add_terms(values, x, y, |a, x| a * x),
         }
     }
 
     /// The same, with the sums of a small block in registers.
-    fn add_square<T: Value, const N: usize>(&self, values: &[T], x: &[f64], y: &mut [f64]) {
-        let (x, blocks) = (x.as_chunks::<N>().0, values.as_chunks::<N>().0.as_chunks::<N>().0);
-        for (y, entries) in y.as_chunks_mut::<N>().0.iter_mut().zip(self.ranges()) {
+    fn add_small<T: Value, const R: usize, const C: usize>(&self, values: &[T], x: &[f64], y: &mut [f64]) {
+        let (x, blocks) = (x.as_chunks::<C>().0, values.as_chunks::<C>().0.as_chunks::<R>().0);
+        for (y, entries) in y.as_chunks_mut::<R>().0.iter_mut().zip(self.ranges()) {
             let mut sums = *y;
             for (block, &column) in blocks[entries.clone()].iter().zip(&self.indices[entries]) {
                 let x = &x[column as usize];
-                for i in 0..N {
+                for i in 0..R {
                     let mut term = block[i][0].into() * x[0];
-                    for j in 1..N {
+                    for j in 1..C {
                         term += block[i][j].into() * x[j];
                     }
                     sums[i] += term;

@@ -9,11 +9,10 @@ use super::diagonals::Diagonals;
 use super::library::Library;
 use super::sliced::Sliced;
 use super::task::Task;
-use super::values::{Values, rounded};
+use super::values::{Rounded, Values};
 use crate::device::Buffer;
 use crate::error::{Result, bail};
 use crate::sparse::{Choice, Format, Matrix, Pattern};
-use crate::vector::{exponent, max_abs, power_of_two};
 
 /// What a format derives from the pattern.
 enum Structure {
@@ -30,8 +29,7 @@ enum Stored {
     /// None: the product reads the matrix's, or the structure has them.
     Elsewhere,
     Double(Buffer<f64>),
-    /// Each is to be multiplied by the power of two, so that no unit takes a matrix out of the range of f32.
-    Single(Buffer<f32>, f64),
+    Single(Rounded),
 }
 
 /// What an [`Operator`](crate::Operator) holds beside its matrix.
@@ -106,15 +104,18 @@ impl Layout {
         if self.format == Format::Cusparse {
             bail!(Unsupported, "cuSPARSE is used in f64 only; force another format for values in f32");
         }
-        if let Values::Double(values) = self.values(matrix) {
-            let largest = max_abs(matrix.values())?;
-            if !largest.is_finite() {
-                bail!(NotFinite, "the matrix has a NaN or an infinity, and cannot be scaled into the range of f32");
-            }
-            let unit = exponent(largest);
-            self.stored = Stored::Single(rounded(values, power_of_two(-unit))?, power_of_two(unit));
+        if let Some(rounded) = self.rounded(matrix)? {
+            self.stored = Stored::Single(rounded);
         }
         Ok(())
+    }
+
+    /// A copy of the values in f32, unless they are in f32 already or the format has no use for that.
+    pub(in crate::sparse) fn rounded(&self, matrix: &Matrix) -> Result<Option<Rounded>> {
+        match self.values(matrix) {
+            Values::Double(values) if self.format != Format::Cusparse => Rounded::new(values).map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// The format.
@@ -130,7 +131,7 @@ impl Layout {
         match &self.stored {
             Stored::Elsewhere => Values::Double(matrix.values()),
             Stored::Double(values) => Values::Double(values),
-            Stored::Single(values, _) => Values::Single(values),
+            Stored::Single(rounded) => Values::Single(&rounded.values),
         }
     }
 
@@ -161,12 +162,20 @@ impl Layout {
         }
     }
 
-    pub(in crate::sparse) fn multiply(&self, mut task: Task) -> Result<()> {
-        let (matrix, values) = (task.matrix, self.values(task.matrix));
+    pub(in crate::sparse) fn multiply(&self, task: Task) -> Result<()> {
+        self.multiply_rounded(task, None)
+    }
+
+    /// The product with the layout's own values, or with a copy from [`rounded`](Self::rounded).
+    pub(in crate::sparse) fn multiply_rounded(&self, mut task: Task, copy: Option<&Rounded>) -> Result<()> {
+        let (matrix, mut values) = (task.matrix, self.values(task.matrix));
         assert!(Arc::ptr_eq(&self.pattern, matrix.pattern()) && self.block == matrix.block());
         assert!(task.fused.as_ref().is_none_or(|fused| fused.partials.len() == self.partial_count(matrix)));
-        if let Stored::Single(_, unit) = self.stored {
-            task.alpha *= unit;
+        if let Some(copy) = copy {
+            assert!(2 * copy.values.bytes() == values.bytes());
+            (values, task.alpha) = (Values::Single(&copy.values), task.alpha * copy.unit);
+        } else if let Stored::Single(rounded) = &self.stored {
+            task.alpha *= rounded.unit;
         }
         match &self.structure {
             Structure::Csr(lanes) => csr::multiply_values(task, values, *lanes),

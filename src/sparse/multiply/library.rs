@@ -62,7 +62,7 @@ impl Library {
             let values = Values::Double(task.matrix.values());
             return csr::multiply_values(task, values, 1);
         };
-        let Task { matrix, pairs, alpha, beta, mut fused } = task;
+        let Task { matrix, pairs, alpha, beta, mut fused, relax } = task;
         for (x, y) in pairs {
             if alpha == 1.0 && beta == 0.0 && fused.is_none() {
                 product.multiply(x, y)?;
@@ -70,7 +70,7 @@ impl Library {
             }
             let mut plain = matrix.device().scratch(matrix.rows())?;
             product.multiply(x, &mut plain)?;
-            let task = Task { matrix, pairs: vec![(x, y)], alpha, beta, fused: fused.take() };
+            let task = Task { matrix, pairs: vec![(x, y)], alpha, beta, fused: fused.take(), relax };
             // SAFETY: `plain` has an entry for each row, and the grid is that of CSR with one thread to a row.
             unsafe {
                 task.launch(self.gpu, (EPILOGUE, &[]), Grid::over(matrix.pattern().rows), Values::Double(&plain), &[])?;

@@ -15,7 +15,8 @@ mod values;
 pub(super) use csr::{multiply, multiply_magnitudes};
 pub use layout::Layout;
 pub(crate) use task::Fused;
-pub(super) use task::{MOST_VECTORS, Task};
+pub(super) use task::{MOST_VECTORS, Relax, Task};
+pub(crate) use values::Rounded;
 
 use super::{Format, Matrix};
 use crate::device::{Source, source};

@@ -25,6 +25,34 @@ pub(crate) struct Fused<'a> {
     pub(crate) stop: &'a Buffer<u64>,
 }
 
+/// What a smoother adds to a product with a square matrix: y = r = b + alpha A x.
+#[derive(Clone, Copy)]
+pub(in crate::sparse) struct Relax<'a> {
+    pub(in crate::sparse) b: &'a Buffer<f64>,
+    /// With a weight and the inverses of the diagonal blocks, y = x + weight D⁻¹ r.
+    pub(in crate::sparse) step: Option<(f64, &'a Buffer<f64>)>,
+}
+
+impl Relax<'_> {
+    /// Turns the rows of alpha A x from `first` on into the result, on the CPU.
+    #[inline(always)]
+    fn finish(&self, width: usize, first: usize, x: &[f64], y: &mut [f64]) {
+        y.iter_mut().zip(&self.b.host()[first..]).for_each(|(y, b)| *y += b);
+        let Some((weight, inverses)) = self.step else { return };
+        let (inverses, mut residual) = (inverses.host()[first * width..].chunks_exact(width * width), vec![0.0; width]);
+        for ((y, x), inverse) in y.chunks_exact_mut(width).zip(x[first..].chunks_exact(width)).zip(inverses) {
+            residual.copy_from_slice(y);
+            for i in 0..width {
+                y[i] = x[i]
+                    + weight
+                        * (1..width).fold(inverse[i * width] * residual[0], |sum, j| {
+                            sum + inverse[i * width + j] * residual[j]
+                        });
+            }
+        }
+    }
+}
+
 /// y = alpha A x + beta y, for each pair (x, y). With a beta of zero, y is not read.
 pub(in crate::sparse) struct Task<'a> {
     pub(super) matrix: &'a Matrix,
@@ -32,6 +60,7 @@ pub(in crate::sparse) struct Task<'a> {
     pub(in crate::sparse) alpha: f64,
     pub(in crate::sparse) beta: f64,
     pub(super) fused: Option<Fused<'a>>,
+    pub(super) relax: Option<Relax<'a>>,
 }
 
 impl<'a> Task<'a> {
@@ -39,12 +68,19 @@ impl<'a> Task<'a> {
     pub(in crate::sparse) fn new(matrix: &'a Matrix, pairs: Vec<(&'a Buffer<f64>, &'a mut Buffer<f64>)>) -> Self {
         assert!((1..=MOST_VECTORS).contains(&pairs.len()));
         assert!(pairs.iter().all(|(x, y)| x.len() == matrix.columns() && y.len() == matrix.rows()));
-        Self { matrix, pairs, alpha: 1.0, beta: 0.0, fused: None }
+        Self { matrix, pairs, alpha: 1.0, beta: 0.0, fused: None, relax: None }
     }
 
     pub(in crate::sparse) fn fused(self, fused: Fused<'a>) -> Self {
         assert!(self.pairs.len() == 1 && self.matrix.rows() == self.matrix.columns());
         Self { fused: Some(fused), ..self }
+    }
+
+    pub(in crate::sparse) fn relaxed(self, relax: Relax<'a>) -> Self {
+        let (rows, (height, width)) = (self.matrix.rows(), self.matrix.block());
+        assert!(self.pairs.len() == 1 && self.matrix.columns() == rows && relax.b.len() == rows && height == width);
+        assert!(relax.step.is_none_or(|(_, inverses)| inverses.len() == rows * width));
+        Self { alpha: -1.0, relax: Some(relax), ..self }
     }
 
     /// A kernel on the skeleton, compiled for this task and these values.
@@ -57,7 +93,7 @@ impl<'a> Task<'a> {
     ) -> Result<Kernel> {
         let ((height, width), single) = (self.matrix.block(), matches!(values, Values::Single(_)));
         let shared = [("R", height), ("C", width), ("VECTORS", self.pairs.len()), ("SINGLE", single.into())];
-        gpu.kernel(source, name, &[&shared, defines].concat())
+        gpu.kernel(source, name, &[&shared[..], &[("RELAX", self.relax.is_some().into())], defines].concat())
     }
 
     /// The skeleton's `Operands`.
@@ -68,6 +104,9 @@ impl<'a> Task<'a> {
         words.extend([self.alpha.to_bits(), self.beta.to_bits(), partials, stop]);
         words.extend((0..MOST_VECTORS).map(|v| self.pairs.get(v).map_or(0, |(x, _)| x.address(0))));
         words.extend((0..MOST_VECTORS).map(|v| self.pairs.get(v).map_or(0, |(_, y)| y.address(0))));
+        let step = self.relax.and_then(|relax| relax.step);
+        words.push(self.relax.map_or(0, |relax| relax.b.address(0)));
+        words.extend(step.map_or([0; 2], |(weight, inverses)| [inverses.address(0), weight.to_bits()]));
         words
     }
 
@@ -91,7 +130,7 @@ impl<'a> Task<'a> {
 
     /// Runs on the CPU, band by band, so that each further vector finds the band in the cache.
     pub(super) fn run(self, multiply: &BandProduct<'_>) {
-        let Self { matrix, pairs, alpha, beta, fused } = self;
+        let Self { matrix, pairs, alpha, beta, fused, relax } = self;
         if fused.as_ref().is_some_and(|fused| fused.stop.host()[0] != 0) {
             return;
         }
@@ -112,6 +151,13 @@ impl<'a> Task<'a> {
                     y.iter_mut().for_each(|y| *y *= alpha);
                 }
                 y.iter_mut().zip(old).for_each(|(y, old)| *y += beta * old);
+                match (relax, matrix.block().0) {
+                    (None, _) => {}
+                    // A literal width unrolls the loops over a block.
+                    (Some(relax), 1) => relax.finish(1, band * run, x, y),
+                    (Some(relax), 3) => relax.finish(3, band * run, x, y),
+                    (Some(relax), width) => relax.finish(width, band * run, x, y),
+                }
             }
             [if with_dot { sum_pairs(&xs[0][band * run..][..ys[0].len()], ys[0], |x, y| x * y) } else { 0.0 }]
         });

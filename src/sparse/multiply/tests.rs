@@ -381,7 +381,10 @@ fn each_kernel_on_the_skeleton_compiles() {
         [("R", 3), ("C", 2), ("VECTORS", 2), ("LANES", 4), ("MAGNITUDES", 0), ("TILE", 342), ("SYMMETRIC", 1)];
     let defines: String = defines.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
     let variant = |(single, source): (bool, crate::device::Source)| {
-        (source.path.to_owned(), format!("{defines}#define SINGLE {}\n{}", u8::from(single), source.text))
+        (
+            source.path.to_owned(),
+            format!("{defines}#define SINGLE {0}\n#define RELAX {0}\n{1}", u8::from(single), source.text),
+        )
     };
     crate::device::nvrtc::assert_compiles(&Vec::from_iter([true, false].into_iter().cycle().zip(sources).map(variant)));
 }

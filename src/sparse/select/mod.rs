@@ -112,7 +112,17 @@ impl<'a> Operator<'a> {
     ///
     /// Unless it was forced, a format that is refused, is not installed or finds no room gives way to the next best.
     pub fn with_selector(matrix: &'a Matrix, selector: &Selector) -> Result<Self> {
-        let mut choice = selector.choose(matrix)?;
+        Self::with_choice(matrix, selector.choose(matrix)?)
+    }
+
+    /// Converts to the best of the library's own formats, whose products do nothing but queue kernels.
+    pub(super) fn in_own_format(matrix: &'a Matrix, products: usize) -> Result<Self> {
+        let mut choice = Selector::new().products(products).choose(matrix)?;
+        choice.refuse(Format::Cusparse, "it cannot be part of a recorded cycle".to_owned());
+        Self::with_choice(matrix, choice)
+    }
+
+    fn with_choice(matrix: &'a Matrix, mut choice: Choice) -> Result<Self> {
         loop {
             let format = choice.format();
             match Self::with_format(matrix, format) {

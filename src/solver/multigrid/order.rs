@@ -1,0 +1,55 @@
+//! The prolongation from a space of lower polynomial order.
+
+use super::KERNELS;
+use super::scales::Scales;
+use crate::device::{Buffer, Grid};
+use crate::error::Result;
+use crate::sparse::{LowerOrder, Matrix, Modes};
+
+/// The interpolation of one component, which serves them all.
+pub(super) struct Interpolation {
+    scalar: Matrix,
+    /// The fine node at each coarse one.
+    nodes: Buffer<u32>,
+}
+
+impl Interpolation {
+    /// Gives also a prolongation that is still to be filled, and the coarse modes.
+    pub(super) fn new(lower: LowerOrder, width: usize, modes: &Modes) -> Result<(Self, Matrix, Modes)> {
+        let LowerOrder { interpolation: scalar, nodes, .. } = lower;
+        assert!(scalar.rows() * width * modes.count == modes.values.len());
+        // SAFETY: the nodes are those of the modes.
+        let coarse = Modes { values: unsafe { modes.values.gather(&nodes, width * modes.count)? }, ..*modes };
+        let prolongation = Matrix::unfilled(scalar.pattern().clone(), (width, width), false)?;
+        Ok((Self { scalar, nodes }, prolongation, coarse))
+    }
+
+    /// Fills the prolongation. An unknown that is fixed on the fine level is left out on both.
+    pub(super) fn fill(&self, scales: &Scales, out: &mut Matrix) -> Result<()> {
+        let (Self { scalar, nodes }, width, n) = (self, out.block().0, out.rows());
+        assert!(scales.0.len() == n);
+        if let Some(gpu) = scalar.device().gpu() {
+            let kernel = gpu.kernel(KERNELS, "repeat_weights", &[])?;
+            // SAFETY: the prolongation has the interpolation's pattern, whose columns each have a fine node.
+            return unsafe {
+                kernel.launch(Grid::over(n), &[&n, &width, &scalar.argument(), nodes, &scales.0, out.values()])
+            };
+        }
+        let (pattern, is_free) =
+            (scalar.pattern(), |node: usize, line: usize| scales.0.host()[node * width + line] != 0.0);
+        pattern.for_rows(
+            (out.values_mut().host_mut(), width * width),
+            || (),
+            |row, blocks, ()| {
+                let weights = pattern.host_row(row).iter().zip(&scalar.values().host()[pattern.host_entries(row)]);
+                for ((&column, &weight), block) in weights.zip(blocks.chunks_exact_mut(width * width)) {
+                    for line in 0..width {
+                        let both = is_free(row, line) && is_free(nodes.host()[column as usize] as usize, line);
+                        block[line * (width + 1)] = if both { weight } else { 0.0 };
+                    }
+                }
+            },
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Chebyshev smoothing over block Jacobi, and the estimate of the spectrum that it needs.
+
+use std::f64::consts::PI;
+
+use rayon::prelude::*;
+
+use super::scales::Scales;
+use super::{KERNELS, tune};
+use crate::device::{Buffer, Grid};
+use crate::error::Result;
+use crate::sparse::Multiplier;
+use crate::vector::{CHUNK, Vector, grain};
+
+/// x = weight D⁻¹ b, given the inverses of the diagonal blocks.
+pub(super) fn divide(weight: f64, inverses: &Buffer<f64>, b: &Vector, x: &mut Vector) -> Result<()> {
+    let (n, width) = (b.len(), inverses.len() / b.len());
+    assert!(x.len() == n);
+    if let Some(gpu) = b.device().gpu() {
+        let kernel = gpu.kernel(KERNELS, "divide", &[])?;
+        // SAFETY: each unknown has a line of its block's inverse.
+        return unsafe { kernel.launch(Grid::over(n), &[&n, &width, &weight, inverses, b.buffer(), x.buffer()]) };
+    }
+    let run = CHUNK / width * width;
+    let chunks = x.buffer_mut().host_mut().par_chunks_mut(run).zip(b.buffer().host().par_chunks(run));
+    chunks.zip(inverses.host().par_chunks(run * width)).with_min_len(grain(run * width)).for_each(
+        |((x, b), inverses)| {
+            if width == 1 {
+                return x.iter_mut().zip(b).zip(inverses).for_each(|((x, b), inverse)| *x = weight * (inverse * b));
+            }
+            for ((x, b), inverse) in
+                x.chunks_exact_mut(width).zip(b.chunks_exact(width)).zip(inverses.chunks_exact(width * width))
+            {
+                for (x, line) in x.iter_mut().zip(inverse.chunks_exact(width)) {
+                    *x = weight * line.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+                }
+            }
+        },
+    );
+    Ok(())
+}
+
+/// An estimate, from below, of the largest eigenvalue of D⁻¹ A, by so many steps of Lanczos's method.
+pub(super) fn estimate_radius(
+    matrix: Multiplier,
+    inverses: &Buffer<f64>,
+    scales: &Scales,
+    steps: usize,
+) -> Result<f64> {
+    let zeros = || Vector::zeros(inverses.device(), scales.0.len());
+    // Each Lanczos vector is D⁻¹ r over `norm`, and `previous` is the r before it.
+    let (mut r, mut previous, mut z, mut previous_norm) = (scales.noise()?, zeros()?, zeros()?, 1.0);
+    let (mut diagonal, mut couplings) = (Vec::new(), Vec::new());
+    for step in 0..steps {
+        divide(1.0, inverses, &r, &mut z)?;
+        let norm = r.dot(&z)?.sqrt();
+        // A small matrix runs out of directions.
+        if norm.is_nan() || norm <= if step == 0 { 0.0 } else { 1e-6 } {
+            break;
+        }
+        matrix.apply(&z, -norm * norm / previous_norm, &mut previous)?;
+        let quotient = z.dot(&previous)? / (norm * norm);
+        diagonal.push(quotient);
+        couplings.push(if step == 0 { 0.0 } else { norm });
+        previous.combine(1.0 / norm, -quotient / norm, Some(&r))?;
+        (r, previous, previous_norm) = (previous, r, norm);
+    }
+    Ok(largest_eigenvalue(&diagonal, &couplings))
+}
+
+/// That of a tridiagonal matrix, by bisection, or 1 if that is more. `couplings[k]` joins rows k − 1 and k.
+fn largest_eigenvalue(diagonal: &[f64], couplings: &[f64]) -> f64 {
+    let is_above = |shift: f64| {
+        let pivot = |last: f64, (d, c): (&f64, &f64)| Some(shift - d - c * c / last).filter(|&pivot| pivot > 0.0);
+        diagonal.iter().zip(couplings).try_fold(1.0, pivot).is_some()
+    };
+    let (mut low, mut high) = (1.0, 1e9f64);
+    for _ in 0..20 {
+        let middle = (low * high).sqrt();
+        *if is_above(middle) { &mut high } else { &mut low } = middle;
+    }
+    high
+}
+
+/// The weights of so many steps of Jacobi's method that together make a Chebyshev polynomial, for a spectrum that ends
+/// at `bound`.
+pub(super) fn weights(degree: usize, bound: f64) -> Vec<f64> {
+    let ratio = tune("RATIO", 0.0);
+    let root = |k: usize| match ratio {
+        0.0 => (PI * (k + 1) as f64 / (2 * degree + 1) as f64).sin().powi(2),
+        _ => {
+            let low = 1.0 / (ratio * (degree * degree) as f64).max(3.0);
+            0.5 * (1.0 + low) - 0.5 * (1.0 - low) * (PI * (k as f64 + 0.5) / degree as f64).cos()
+        }
+    };
+    Vec::from_iter((0..degree).rev().map(|k| 1.0 / (bound * root(k))))
+}

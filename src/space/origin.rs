@@ -1,0 +1,108 @@
+//! What multigrid learns from a space: its rigid motions, and its subspace of lower order.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Space;
+use super::nodes::basis_values;
+use crate::device::{Grid, Source, source};
+use crate::element::Element;
+use crate::error::Result;
+use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern};
+use crate::vector::grain;
+
+const KERNELS: Source = source!("space/origin.cu");
+
+impl Origin for Space {
+    /// A constant in each component and, if there is a component for each of two or three axes, the rotations.
+    fn modes(&self) -> Result<Modes> {
+        let (device, width) = (self.mesh().device(), self.element().components());
+        let rotates = width > 1 && width == self.mesh().space_dimension();
+        let count = if rotates { 3 * width - 3 } else { width };
+        let positions = if rotates { self.node_positions()? } else { device.zeros(0)? };
+        let mut values = device.scratch(self.unknowns() * count)?;
+        if let Some(gpu) = device.gpu() {
+            let (kernel, n) = (gpu.kernel(KERNELS, "fill_modes", &[])?, values.len());
+            // SAFETY: positions are read only for rotations, and then there is one for each unknown.
+            unsafe { kernel.launch(Grid::over(n), &[&n, &width, &count, &positions, &values])? };
+            return Ok(Modes { count, translations: width, values });
+        }
+        let (rows, positions) = (values.host_mut().par_chunks_mut(count).enumerate(), positions.host());
+        rows.with_min_len(grain(4 * count)).for_each(|(unknown, row)| {
+            let component = unknown % width;
+            row[component] = 1.0;
+            for axis in (3 + width - count..3).filter(|&axis| axis != component) {
+                let arm = 3 - axis - component;
+                let lever = positions[unknown - component + arm] - positions[arm];
+                row[count + axis - 3] = if (component + 1) % 3 == axis { lever } else { -lever };
+            }
+        });
+        Ok(Modes { count, translations: width, values })
+    }
+
+    /// The highest order that divides this one, since only then are its nodes among this space's.
+    fn lower_order(&self) -> Result<Option<LowerOrder>> {
+        let order = self.element().order();
+        let lower = (1..order).rfind(|&lower| order.is_multiple_of(lower)).filter(|_| self.element().is_continuous());
+        lower.map(|lower| self.interpolation_from(Self::new(self.mesh(), Element::lagrange(lower))?)).transpose()
+    }
+}
+
+impl Space {
+    fn interpolation_from(&self, coarse: Self) -> Result<LowerOrder> {
+        let (device, shape) = (self.mesh().device(), (self.node_count(), coarse.node_count()));
+        let mut blocks = Vec::new();
+        for (block, (holders, cells)) in self.transposed()?.iter().zip(coarse.tables()).enumerate() {
+            let points = self.basis(block)?.nodes();
+            let weights = device.upload(basis_values(coarse.basis(block)?, self.mesh().dimension(), points))?;
+            blocks.push((holders, cells, weights, points.len()));
+        }
+        let mut nodes = device.scratch::<u32>(shape.1)?;
+        let interpolation = if let Some(gpu) = device.gpu() {
+            let described =
+                device.upload(Vec::from_iter(blocks.iter().flat_map(|(holders, cells, weights, points)| {
+                    let [offsets, holders] = [&holders.offsets, &holders.positions].map(|buffer| buffer.address(0));
+                    [offsets, holders, cells.entries.address(0), weights.address(0), *points as u64, cells.arity as u64]
+                })))?;
+            let (grid, list) = (Grid::over(shape.0), gpu.kernel(KERNELS, "list_weights", &[])?);
+            // SAFETY: every node lies in a cell of some block, which has a row of weights for each of its points.
+            let pattern =
+                Pattern::listed(device, shape, |out| unsafe { list.launch(grid, &[&shape.0, &described, out]) })?;
+            let (matrix, fill) =
+                (Matrix::unfilled(Arc::new(pattern), (1, 1), false)?, gpu.kernel(KERNELS, "fill_weights", &[])?);
+            // SAFETY: as above, and the pattern was listed from the same weights.
+            unsafe { fill.launch(grid, &[&shape.0, &described, &matrix.argument(), &nodes])? };
+            matrix
+        } else {
+            let weights_at = |node: usize| {
+                let held = blocks.iter().find_map(|block| Some((block, *block.0.host_row(node).first()? as usize)));
+                let ((_, cells, weights, points), holder) = held.expect("every node lies in a cell");
+                let cell = &cells.entries.host()[holder / points * cells.arity..][..cells.arity];
+                cell.iter().zip(&weights.host()[holder % points * cells.arity..]).filter(|(_, weight)| **weight != 0.0)
+            };
+            let pattern = Arc::new(Pattern::from_rows(device, shape, |node, columns| {
+                let start = columns.len();
+                columns.extend(weights_at(node).map(|(&column, _)| column));
+                columns[start..].sort_unstable();
+            })?);
+            let mut matrix = Matrix::unfilled(pattern.clone(), (1, 1), false)?;
+            pattern.for_rows(
+                (matrix.values_mut().host_mut(), 1),
+                || (),
+                |node, values, ()| {
+                    for (column, &weight) in weights_at(node) {
+                        values[pattern.host_row(node).partition_point(|other| other < column)] = weight;
+                    }
+                },
+            );
+            for node in 0..shape.0 {
+                if let &[column] = pattern.host_row(node) {
+                    nodes.host_mut()[column as usize] = node as u32;
+                }
+            }
+            matrix
+        };
+        Ok(LowerOrder { interpolation, nodes, origin: Arc::new(coarse) })
+    }
+}

@@ -1,0 +1,86 @@
+//! What a matrix knows of its unknowns, so that multigrid is right without being told.
+
+use std::sync::Arc;
+
+use super::Matrix;
+use crate::device::{Buffer, Device};
+use crate::error::{Result, bail};
+use crate::vector::Vector;
+
+/// The most vectors in a near-null space that a user gives.
+const MOST_MODES: usize = 16;
+
+/// The space that a square matrix's unknowns come from.
+pub(crate) trait Origin: Send + Sync {
+    /// The vectors that would cost no energy if nothing were constrained.
+    fn modes(&self) -> Result<Modes>;
+
+    /// A space of lower polynomial order whose nodes are among this one's, if there is one.
+    fn lower_order(&self) -> Result<Option<LowerOrder>> {
+        Ok(None)
+    }
+}
+
+/// A near-null space.
+pub(crate) struct Modes {
+    pub(crate) count: usize,
+    /// How many of the first vectors measure the strength of a coupling.
+    pub(crate) translations: usize,
+    /// `[unknown][mode]`.
+    pub(crate) values: Buffer<f64>,
+}
+
+/// A subspace of lower order.
+pub(crate) struct LowerOrder {
+    /// The values of its basis functions at the nodes of the higher order, with no zeros and in blocks of 1 × 1.
+    pub(crate) interpolation: Matrix,
+    /// For each of its nodes, the node of the higher order at the same place.
+    pub(crate) nodes: Buffer<u32>,
+    pub(crate) origin: Arc<dyn Origin>,
+}
+
+impl Modes {
+    pub(super) fn to_device(&self, device: &Device) -> Result<Self> {
+        Ok(Self { values: device.upload(self.values.to_host()?)?, ..*self })
+    }
+}
+
+impl Origin for Modes {
+    fn modes(&self) -> Result<Modes> {
+        Ok(Self { values: self.values.try_clone()?, ..*self })
+    }
+}
+
+impl Matrix {
+    /// Tells multigrid which vectors cost little energy, such as the rigid motions of a solid, translations first.
+    ///
+    /// An assembled matrix has its own. Any other is taken to have a constant in each component of its blocks. There
+    /// may be up to 16 vectors, and their scales do not matter.
+    pub fn with_near_null_space(self, vectors: &[Vector]) -> Result<Self> {
+        let (count, n) = (vectors.len(), self.rows());
+        if self.columns() != n {
+            bail!(Argument, "the matrix is {n} × {}, and only a square one has a near-null space", self.columns());
+        }
+        if !(1..=MOST_MODES).contains(&count) {
+            bail!(Argument, "the near-null space has {count} vectors, and must have from 1 to {MOST_MODES}");
+        }
+        let mut values = vec![0.0; n * count];
+        for (mode, vector) in vectors.iter().enumerate() {
+            let name = format!("vector {mode} of the near-null space");
+            vector.check(&name, self.device(), n)?;
+            let largest = vector.max_abs()?;
+            if !largest.is_finite() {
+                bail!(NotFinite, "{name} has a NaN or an infinity");
+            }
+            if largest == 0.0 {
+                bail!(Argument, "{name} is zero; leave it out");
+            }
+            for (to, from) in values.chunks_exact_mut(count).zip(&*vector.buffer().to_host()?) {
+                to[mode] = from / largest;
+            }
+        }
+        let translations = if self.block().0 > 1 { count.min(self.block().0) } else { count };
+        let modes = Modes { count, translations, values: self.device().upload(values)? };
+        Ok(self.with_origin(Some(Arc::new(modes))))
+    }
+}
