@@ -34,7 +34,7 @@ mod tape;
 mod vector;
 
 pub use assembly::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
-pub use dense::{Dense, Precision, Products, Qr, QrOptions, Real};
+pub use dense::{Bidiagonal, Dense, Precision, Products, Qr, QrOptions, RandomisedSvd, Real, Svd};
 pub use device::Device;
 pub use element::{CellType, Element};
 pub use error::{Error, ErrorKind, Result};

@@ -84,6 +84,23 @@ impl Dense {
         Ok(Self { words, scalar, rows, columns })
     }
 
+    pub(super) fn from_buffer(words: Buffer<f64>, rows: usize, columns: usize) -> Self {
+        assert!(words.len() == rows * columns);
+        Self { words, scalar: Scalar::F64, rows, columns }
+    }
+
+    /// The entries of an `f64` block.
+    pub(super) fn buffer(&self) -> &Buffer<f64> {
+        assert!(self.scalar == Scalar::F64);
+        &self.words
+    }
+
+    /// The entries of an `f64` block.
+    pub(super) fn buffer_mut(&mut self) -> &mut Buffer<f64> {
+        assert!(self.scalar == Scalar::F64);
+        &mut self.words
+    }
+
     /// A block of `f64` zeros.
     pub fn zeros(device: &Device, rows: usize, columns: usize) -> Result<Self> {
         let mut block = Self::scratch(device, rows, columns, Scalar::F64)?;

@@ -1,15 +1,19 @@
 //! Dense blocks on one device, and their factorisations.
 
+mod bidiagonal;
 mod block;
 mod entries;
 mod product;
 mod qr;
+mod svd;
 #[cfg(test)]
 mod tests;
 mod triangular;
 mod view;
 
+pub use bidiagonal::Bidiagonal;
 pub use block::{Dense, Precision, Real};
 pub(crate) use product::gemm;
 pub use qr::{Products, Qr, QrOptions};
+pub use svd::{RandomisedSvd, Svd};
 pub(crate) use view::View;

@@ -3,6 +3,7 @@
 mod buffer;
 mod cache;
 mod cublas;
+mod cusolver;
 mod cusparse;
 mod gpu;
 mod kernel;

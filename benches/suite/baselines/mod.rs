@@ -1,6 +1,7 @@
 //! Other ways to do the same work on the same GPU, timed and checked as the library is.
 
 mod atomics;
+mod cusolver;
 mod cusparse;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use crate::reference::Reference;
 use crate::report::{Report, Timer};
 use crate::workloads::{Domain, Physics, Workload};
 use atomics::{Atomics, Csr};
+pub use cusolver::SvdMethod;
 use cusparse::{Cusparse, Incidence};
 
 /// A second stream on the library's GPU. It shares the library's context and memory pool.

@@ -1,5 +1,7 @@
 //! The group `dense`: QR and SVD, with the accuracy of each result beside its time.
 
+mod svd;
+
 use gusset::{Dense, Device, Real};
 use rayon::prelude::*;
 
@@ -7,7 +9,7 @@ use crate::report::{Report, Timer};
 use crate::{Options, Result};
 
 /// The workloads, each of which runs in a process of its own.
-pub const WORKLOADS: &[&str] = &["products"];
+pub const WORKLOADS: &[&str] = &["products", "bidiagonal", "long-bidiagonal", "svd-square", "svd-tall"];
 
 /// What the workloads share.
 pub struct Bench {
@@ -27,6 +29,10 @@ pub fn run(name: &str, options: &Options) -> Result<()> {
     };
     match name {
         "products" => bench.products(),
+        "bidiagonal" => bench.bidiagonal(16_384),
+        "long-bidiagonal" => bench.long_bidiagonal(1_000_000, 1000),
+        "svd-square" => bench.svd("8192", 8192, 8192, !options.no_baselines),
+        "svd-tall" => bench.svd("1048576x512", 1_048_576, 512, !options.no_baselines),
         _ => Err("there is no such workload".into()),
     }
 }
