@@ -34,7 +34,7 @@ mod tape;
 mod vector;
 
 pub use assembly::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
-pub use dense::{Bidiagonal, Dense, Precision, Products, Qr, QrOptions, RandomisedSvd, Real, Svd};
+pub use dense::{Bidiagonal, Dense, OutOfCore, Precision, Products, Qr, QrOptions, RandomisedSvd, Real, Svd, Traffic};
 pub use device::Device;
 pub use element::{CellType, Element};
 pub use error::{Error, ErrorKind, Result};

@@ -4,21 +4,48 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use tempfile::NamedTempFile;
+
 use crate::error::{Error, Result};
+
+/// A temporary file beside a path. Unless it lands there, it is removed when it is dropped.
+pub(crate) struct Draft<'a> {
+    file: NamedTempFile,
+    path: &'a Path,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(path: &'a Path) -> Result<Self> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // `create_new` gives the permissions of any new file, where tempfile's default is private to the owner.
+        let file = tempfile::Builder::new().prefix(".gusset").make_in(folder, |path| File::create_new(path));
+        Ok(Self { file: file.map_err(|cause| Error::io("write", path, cause))?, path })
+    }
+
+    /// The file, open for reading and writing.
+    pub(crate) fn file(&self) -> &File {
+        self.file.as_file()
+    }
+
+    /// Gives the drafts their names, once all of them are on disk.
+    pub(crate) fn land<const N: usize>(drafts: [Self; N]) -> Result<()> {
+        for draft in &drafts {
+            draft.file().sync_all().map_err(|cause| Error::io("write", draft.path, cause))?;
+        }
+        for Self { file, path } in drafts {
+            file.persist(path).map_err(|cause| Error::io("write", path, cause.error))?;
+        }
+        Ok(())
+    }
+}
 
 /// Lets `write` fill a temporary file beside `path`, which takes the name only once it is complete and on disk.
 pub(crate) fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let attempt = || {
-        // `create_new` gives the permissions of any new file, where tempfile's default is private to the owner.
-        let mut file = tempfile::Builder::new().prefix(".gusset").make_in(folder, |path| File::create_new(path))?;
-        let mut writer = BufWriter::new(file.as_file_mut());
-        write(&mut writer)?;
-        writer.into_inner()?.sync_all()?;
-        file.persist(path)?;
-        io::Result::Ok(())
-    };
-    attempt().map_err(|cause| Error::io("write", path, cause))
+    let draft = Draft::new(path)?;
+    let mut writer = BufWriter::new(draft.file());
+    write(&mut writer).and_then(|()| writer.flush()).map_err(|cause| Error::io("write", path, cause))?;
+    drop(writer);
+    Draft::land([draft])
 }
 
 #[cfg(test)]

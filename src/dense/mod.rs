@@ -6,6 +6,7 @@ mod entries;
 mod product;
 mod qr;
 mod svd;
+mod streamed;
 #[cfg(test)]
 mod tests;
 mod triangular;
@@ -16,4 +17,6 @@ pub use block::{Dense, Precision, Real};
 pub(crate) use product::gemm;
 pub use qr::{Products, Qr, QrOptions};
 pub use svd::{RandomisedSvd, Svd};
+pub(crate) use streamed::Store;
+pub use streamed::{OutOfCore, Traffic};
 pub(crate) use view::View;

@@ -38,6 +38,15 @@ fn entries_survive_copies_and_conversions() {
 }
 
 #[test]
+fn a_block_that_is_large_enough_for_pinned_buffers_survives_the_round_trip() {
+    let values = random(1021, 1, 1).as_slice().repeat(8300);
+    for device in test_devices() {
+        let back = Dense::from_slice(&device, 1021, 8300, &values).unwrap().to_vec::<f64>().unwrap();
+        assert!(bytemuck::cast_slice::<_, u8>(&back) == bytemuck::cast_slice::<_, u8>(&values));
+    }
+}
+
+#[test]
 fn products_of_rectangles_match_nalgebra() {
     for device in test_devices() {
         for (m, n, k) in [(1, 1, 1), (3, 2, 0), (800, 3, 5), (2, 300, 7), (3, 2, 2049), (4, 3, 11_000)] {

@@ -118,6 +118,13 @@ impl<'a> View<'a> {
         self.block(0..self.rows(), columns)
     }
 
+    /// The start of a whole block's memory in another shape.
+    pub(super) fn reshaped(self, rows: usize, columns: usize) -> Self {
+        assert!(self.raw.leading == self.rows().max(1) && !self.raw.transposed);
+        assert!(rows * columns <= self.rows() * self.columns());
+        Self { raw: Raw { rows, columns, leading: rows.max(1), ..self.raw }, ..self }
+    }
+
     /// The transpose, which can be read but not written.
     pub(crate) fn t(self) -> Self {
         Self { raw: self.raw.t(), ..self }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
+use super::staging::STAGED;
 use super::{Device, Gpu};
 use crate::error::{Error, Result, error};
 
@@ -151,6 +152,8 @@ impl<T: Pod> Buffer<T> {
         match self.device.gpu() {
             None => bytes.copy_from_slice(&bytemuck::cast_slice(self.host())[..bytes.len()]),
             Some(_) if len == 0 => {}
+            // SAFETY: the range lies in the buffer, which is borrowed.
+            Some(_) if bytes.len() >= STAGED => unsafe { self.device.stage_down(self.address(0), bytes)? },
             // SAFETY: the range lies in the buffer.
             Some(gpu) => unsafe { gpu.read(self.address(0), bytes)? },
         }
@@ -163,6 +166,8 @@ impl<T: Pod> Buffer<T> {
         match self.device.gpu() {
             None => bytemuck::cast_slice_mut(self.host_mut())[..bytes.len()].copy_from_slice(bytes),
             Some(_) if bytes.is_empty() => {}
+            // SAFETY: the range lies in the buffer, which is borrowed mutably.
+            Some(_) if bytes.len() >= STAGED => unsafe { self.device.stage_up(self.address(0), bytes)? },
             // SAFETY: the range lies in the buffer.
             Some(gpu) => unsafe { gpu.write(self.address(0), bytes)? },
         }

@@ -9,16 +9,18 @@ mod gpu;
 mod kernel;
 pub(crate) mod nvrtc;
 mod primitives;
+mod staging;
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub(crate) use buffer::Buffer;
-pub(crate) use cublas::{Gemm, Operand, Scalar};
+pub(crate) use cublas::{Gemm, Operand, Scalar, WORKSPACE};
 pub(crate) use cusparse::Cusparse;
 pub(crate) use gpu::Gpu;
 pub(crate) use kernel::{Argument, Grid, Kernel, Source, source};
+pub(crate) use staging::{Flow, Transfer};
 
 use crate::error::{Result, bail};
 

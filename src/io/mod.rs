@@ -3,6 +3,7 @@
 mod cursor;
 mod gmsh;
 mod market;
+mod npy;
 mod tags;
 mod tidy;
 mod vtu;

@@ -6,6 +6,7 @@ mod cases;
 mod common;
 mod convergence;
 mod corpus;
+mod factor;
 mod floating;
 mod forms;
 mod gmsh;

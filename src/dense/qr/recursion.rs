@@ -63,6 +63,11 @@ impl Recursion {
         Ok(recursion)
     }
 
+    /// The bytes that the probes of this many columns hold on the device, with the partial sums of their products.
+    pub(crate) fn bytes(columns: usize, scalar: Scalar) -> usize {
+        PROBES * columns * scalar.size() * 3 / 2
+    }
+
     fn start_probes(&mut self, first: usize, norms: &[f64]) -> Result<()> {
         (first..).step_by(self.leaf).zip(norms.chunks(self.leaf)).try_for_each(|(first, norms)| {
             self.probes.view_mut().column_range(first..first + norms.len()).write(&leaf::probes(first, norms))
