@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
-use gusset::{Dense, Device, OutOfCore, Precision, Products, Qr};
+use gusset::{Dense, Device, OutOfCore, Precision, Products, Qr, Svd};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -31,6 +31,8 @@ pub enum Command {
         #[arg(long)]
         products: Option<Rounded>,
     },
+    /// Writes the thin factors u.npy, s.npy and vt.npy
+    Svd(Files),
 }
 
 /// The input and the output.
@@ -81,6 +83,7 @@ impl Command {
                 };
                 qr(device, files, *budget_mb, products)
             }
+            Self::Svd(files) => svd(device, files),
         }
     }
 }
@@ -100,6 +103,16 @@ fn qr(device: &Device, files: &Files, budget_mb: Option<usize>, products: Produc
     files.write(&names, |folder| {
         qr.q().write(folder.join(names[0]))?;
         Ok(qr.r().write(folder.join(names[1]))?)
+    })
+}
+
+fn svd(device: &Device, files: &Files) -> Result<()> {
+    let (svd, names) = (Svd::new(&files.read(device, true)?)?, ["u.npy", "s.npy", "vt.npy"]);
+    files.write(&names, |folder| {
+        svd.u().write(folder.join(names[0]))?;
+        npyz::to_file_1d(folder.join(names[1]), svd.values().iter().copied())
+            .map_err(|cause| format!("cannot write {}: {cause}", names[1]))?;
+        Ok(svd.v().transposed()?.write(folder.join(names[2]))?)
     })
 }
 

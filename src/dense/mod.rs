@@ -5,8 +5,8 @@ mod block;
 mod entries;
 mod product;
 mod qr;
-mod svd;
 mod streamed;
+mod svd;
 #[cfg(test)]
 mod tests;
 mod triangular;
@@ -16,7 +16,7 @@ pub use bidiagonal::Bidiagonal;
 pub use block::{Dense, Precision, Real};
 pub(crate) use product::gemm;
 pub use qr::{Products, Qr, QrOptions};
-pub use svd::{RandomisedSvd, Svd};
 pub(crate) use streamed::Store;
 pub use streamed::{OutOfCore, Traffic};
+pub use svd::{RandomisedSvd, Svd};
 pub(crate) use view::View;

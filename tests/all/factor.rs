@@ -72,6 +72,18 @@ fn every_kind_of_file_gives_householders_factors_in_core_and_out_of_core() {
 }
 
 #[test]
+fn the_singular_triplets_of_a_file_multiply_back_to_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = folder.path().join("a.npy");
+    for (device, a) in devices().iter().flat_map(|device| [random(23, 5), random(4, 9)].map(|a| (device, a))) {
+        fs::write(&input, encode(&a, "<f4", false)).unwrap();
+        factor(device, "svd", &input, folder.path(), &[]).unwrap();
+        let [u, s, vt] = ["u.npy", "s.npy", "vt.npy"].map(|name| load(&folder.path().join(name)));
+        assert!((u * DMatrix::from_diagonal(&s.column(0)) * vt - a).amax() < 1e-13);
+    }
+}
+
+#[test]
 fn a_bad_file_is_an_error_that_names_its_fault() {
     let folder = tempfile::tempdir().unwrap();
     let (path, good) = (folder.path().join("a.npy"), encode(&random(3, 2), "<f8", false));

@@ -7,7 +7,8 @@ use std::time::Instant;
 use cudarc::cusolver::sys::cudaDataType_t::CUDA_R_64F as DOUBLE;
 use cudarc::cusolver::sys::cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR as VECTORS;
 use cudarc::cusolver::sys::{self, cusolverDnHandle_t};
-use cudarc::driver::{CudaSlice, DevicePtr};
+use cudarc::driver::{CudaSlice, DevicePtr, DeviceRepr};
+use gusset::{Precision, Real};
 
 use super::Gpu;
 use crate::Result;
@@ -50,6 +51,58 @@ impl Gpu {
 impl Cusolver<'_> {
     fn address<T>(&self, buffer: &CudaSlice<T>) -> *mut c_void {
         buffer.device_ptr(&self.gpu.stream).0 as _
+    }
+
+    /// The milliseconds of geqrf and orgqr on a matrix that is not wide, after a warm-up and with their workspace in
+    /// place; and Q and R.
+    pub fn qr<T: Real + DeviceRepr>(
+        &self,
+        rows: usize,
+        columns: usize,
+        entries: &[T],
+    ) -> Result<(f64, Vec<T>, Vec<T>)> {
+        assert!(rows >= columns && entries.len() == rows * columns);
+        let (stream, handle, m, n) = (&self.gpu.stream, self.handle, i32::try_from(rows)?, i32::try_from(columns)?);
+        let zeros = |len: usize| stream.clone_htod(&bytemuck::zeroed_vec::<T>(len));
+        let (given, mut triangle, factors) = (stream.clone_htod(entries)?, zeros(columns * columns)?, zeros(columns)?);
+        let (mut matrix, info, mut ms) = (given.try_clone()?, stream.alloc_zeros::<i32>(1)?, 0.0);
+        let (a, tau, info) = (self.address(&matrix), self.address(&factors), self.address(&info).cast());
+        macro_rules! run {
+            ($geqrf_size:ident, $orgqr_size:ident, $geqrf:ident, $orgqr:ident) => {{
+                let (a, tau, mut first, mut second) = (a.cast(), tau.cast(), 0, 0);
+                sys::$geqrf_size(handle, m, n, a, m, &mut first).result()?;
+                sys::$orgqr_size(handle, m, n, n, a, m, tau, &mut second).result()?;
+                let len = first.max(second);
+                let workspace = stream.alloc_zeros::<f64>(len as usize + 1)?;
+                let work = self.address(&workspace).cast();
+                for _ in 0..2 {
+                    stream.memcpy_dtod(&given, &mut matrix)?;
+                    ms = self.time(|| sys::$geqrf(handle, m, n, a, m, tau, work, len, info))?;
+                    for j in 0..columns {
+                        let mut to = triangle.slice_mut(j * columns..=j * columns + j);
+                        stream.memcpy_dtod(&matrix.slice(j * rows..=j * rows + j), &mut to)?;
+                    }
+                    ms += self.time(|| sys::$orgqr(handle, m, n, n, a, m, tau, work, len, info))?;
+                }
+            }};
+        }
+        // SAFETY: the arrays hold the type that the functions take, and the workspace has the size that was asked for.
+        unsafe {
+            if T::PRECISION == Precision::F64 {
+                run!(cusolverDnDgeqrf_bufferSize, cusolverDnDorgqr_bufferSize, cusolverDnDgeqrf, cusolverDnDorgqr);
+            } else {
+                run!(cusolverDnSgeqrf_bufferSize, cusolverDnSorgqr_bufferSize, cusolverDnSgeqrf, cusolverDnSorgqr);
+            }
+        }
+        let (q, r) = (stream.clone_dtoh(&matrix)?, stream.clone_dtoh(&triangle)?);
+        self.gpu.wait().map(|()| (ms, q, r))
+    }
+
+    fn time(&self, call: impl FnOnce() -> sys::cusolverStatus_t) -> Result<f64> {
+        self.gpu.wait()?;
+        let start = Instant::now();
+        call().result()?;
+        self.gpu.wait().map(|()| 1e3 * start.elapsed().as_secs_f64())
     }
 
     /// The milliseconds of one thin SVD of a matrix that is not wide, with its workspace in place; and U, the values,

@@ -1,5 +1,7 @@
 //! The group `dense`: QR and SVD, with the accuracy of each result beside its time.
 
+mod out_of_core;
+mod qr;
 mod svd;
 
 use gusset::{Dense, Device, Real};
@@ -9,7 +11,20 @@ use crate::report::{Report, Timer};
 use crate::{Options, Result};
 
 /// The workloads, each of which runs in a process of its own.
-pub const WORKLOADS: &[&str] = &["products", "bidiagonal", "long-bidiagonal", "svd-square", "svd-tall"];
+pub const WORKLOADS: &[&str] = &[
+    "products",
+    "qr-4194304x256",
+    "qr-1048576x1024",
+    "qr-65536x8192",
+    "qr-2097152x32",
+    "qr-rounded",
+    "ooc-wide",
+    "ooc-tall",
+    "bidiagonal",
+    "long-bidiagonal",
+    "svd-square",
+    "svd-tall",
+];
 
 /// What the workloads share.
 pub struct Bench {
@@ -29,6 +44,13 @@ pub fn run(name: &str, options: &Options) -> Result<()> {
     };
     match name {
         "products" => bench.products(),
+        "qr-4194304x256" => bench.qr(4_194_304, 256, true, !options.no_baselines),
+        "qr-1048576x1024" => bench.qr(1_048_576, 1024, false, !options.no_baselines),
+        "qr-65536x8192" => bench.qr(65_536, 8192, true, !options.no_baselines),
+        "qr-2097152x32" => bench.qr(2_097_152, 32, true, !options.no_baselines),
+        "qr-rounded" => bench.rounded_qr(65_536, 8192, !options.no_baselines),
+        "ooc-wide" => bench.wide_out_of_core(!options.no_baselines),
+        "ooc-tall" => bench.tall_out_of_core(),
         "bidiagonal" => bench.bidiagonal(16_384),
         "long-bidiagonal" => bench.long_bidiagonal(1_000_000, 1000),
         "svd-square" => bench.svd("8192", 8192, 8192, !options.no_baselines),
@@ -61,6 +83,11 @@ impl Bench {
 /// Seeded standard normal values.
 pub fn gaussian<T: Real>(len: usize, seed: u64, convert: impl Fn(f64) -> T + Sync) -> Vec<T> {
     let mut values = bytemuck::zeroed_vec(len);
+    fill_gaussian(&mut values, seed, convert);
+    values
+}
+
+fn fill_gaussian<T: Real>(values: &mut [T], seed: u64, convert: impl Fn(f64) -> T + Sync) {
     values.par_chunks_mut(1 << 16).enumerate().for_each(|(index, chunk)| {
         let mut rng = fastrand::Rng::with_seed(seed << 32 | index as u64).fork();
         // Marsaglia's polar method.
@@ -76,5 +103,4 @@ pub fn gaussian<T: Real>(len: usize, seed: u64, convert: impl Fn(f64) -> T + Syn
             pair[0] = convert(factor * x);
         }
     });
-    values
 }
