@@ -1,17 +1,15 @@
 //! cuBLAS's matrix product, where that library is installed.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ffi::c_void;
 use std::ptr::{from_ref, null_mut};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use cudarc::cublas::sys::{
     self, cublasComputeType_t as Compute, cublasOperation_t as Operation, cublasStatus_t as Status,
 };
-use cudarc::driver::sys::CUresult;
 
 use super::Gpu;
+use super::handles::Handles;
 use crate::error::{Result, bail, error};
 
 /// The bytes that cuBLAS is given to work in, from its first use on. They count towards the device's peak.
@@ -79,7 +77,7 @@ impl Gpu {
     /// One stream, one workspace and no atomics are cuBLAS's conditions for giving the same bits on every run.
     pub(super) fn with_cublas<T>(&self, calls: impl FnOnce(sys::cublasHandle_t) -> Result<T>) -> Result<T> {
         static INSTALLED: OnceLock<bool> = OnceLock::new();
-        static HANDLES: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+        static HANDLES: Handles = Handles::new();
         // SAFETY: this only tries to load the library. Any other call would panic without it.
         if !INSTALLED.get_or_init(|| unsafe { sys::is_culib_present() }) {
             bail!(
@@ -88,23 +86,18 @@ impl Gpu {
                  run on the CPU with GUSSET_DEVICE=cpu"
             );
         }
-        let mut handles = HANDLES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        self.call("enter the context", || CUresult::CUDA_SUCCESS)?;
-        let handle = match handles.entry(self.index()) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                let mut handle = null_mut();
-                // SAFETY: the library is present. The handle, stream and workspace live as long as the process.
-                unsafe {
-                    check(sys::cublasCreate_v2(&mut handle))?;
-                    check(sys::cublasSetStream_v2(handle, self.stream.cast()))?;
-                    check(sys::cublasSetWorkspace_v2(handle, self.allocate(WORKSPACE)? as _, WORKSPACE))?;
-                }
-                self.ledger.take(WORKSPACE);
-                *entry.insert(handle as usize)
+        let create = || {
+            let mut handle = null_mut();
+            // SAFETY: the library is present. The handle, stream and workspace live as long as the process.
+            unsafe {
+                check(sys::cublasCreate_v2(&mut handle))?;
+                check(sys::cublasSetStream_v2(handle, self.stream.cast()))?;
+                check(sys::cublasSetWorkspace_v2(handle, self.allocate(WORKSPACE)? as _, WORKSPACE))?;
             }
+            self.ledger.take(WORKSPACE);
+            Ok(handle)
         };
-        calls(handle as _)
+        HANDLES.with(self, create, calls)
     }
 
     /// Queues the products.

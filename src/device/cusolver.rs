@@ -1,15 +1,13 @@
 //! cuSOLVER's reduction to bidiagonal form and its Householder products, where that library is installed.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ptr::null_mut;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use cudarc::cusolver::sys::cublasOperation_t::CUBLAS_OP_N as PLAIN;
 use cudarc::cusolver::sys::cublasSideMode_t::CUBLAS_SIDE_LEFT as LEFT;
 use cudarc::cusolver::sys::{self, cusolverStatus_t as Status};
-use cudarc::driver::sys::CUresult;
 
+use super::handles::Handles;
 use super::{Buffer, Gpu};
 use crate::error::{Result, bail, error};
 
@@ -28,7 +26,7 @@ impl Gpu {
     /// Makes calls with the GPU's one cuSOLVER handle, which no other thread uses meanwhile.
     fn with_cusolver(&self, calls: impl FnOnce(sys::cusolverDnHandle_t) -> Result<()>) -> Result<()> {
         static INSTALLED: OnceLock<bool> = OnceLock::new();
-        static HANDLES: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+        static HANDLES: Handles = Handles::new();
         // SAFETY: this only tries to load the library. Any other call would panic without it.
         if !INSTALLED.get_or_init(|| unsafe { sys::is_culib_present() }) {
             bail!(
@@ -37,21 +35,16 @@ impl Gpu {
                  it uses (cuBLAS, cuSPARSE and nvJitLink) on the library path, or run on the CPU with GUSSET_DEVICE=cpu"
             );
         }
-        let mut handles = HANDLES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        self.call("enter the context", || CUresult::CUDA_SUCCESS)?;
-        let handle = match handles.entry(self.index()) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                let mut handle = null_mut();
-                // SAFETY: the library is present. The handle and the stream live as long as the process.
-                unsafe {
-                    check(sys::cusolverDnCreate(&mut handle))?;
-                    check(sys::cusolverDnSetStream(handle, self.stream.cast()))?;
-                }
-                *entry.insert(handle as usize)
+        let create = || {
+            let mut handle = null_mut();
+            // SAFETY: the library is present. The handle and the stream live as long as the process.
+            unsafe {
+                check(sys::cusolverDnCreate(&mut handle))?;
+                check(sys::cusolverDnSetStream(handle, self.stream.cast()))?;
             }
+            Ok(handle)
         };
-        calls(handle as _)
+        HANDLES.with(self, create, calls)
     }
 
     /// An error unless cuSOLVER is installed and can reduce a square matrix of this order.

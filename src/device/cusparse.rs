@@ -1,9 +1,7 @@
 //! cuSPARSE's product of a CSR matrix and a vector, where that library is installed.
 
-use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Mutex;
 
 use cudarc::cusparse::sys::cudaDataType_t::CUDA_R_64F as DOUBLE;
 use cudarc::cusparse::sys::cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO as FROM_ZERO;
@@ -11,8 +9,8 @@ use cudarc::cusparse::sys::cusparseIndexType_t::CUSPARSE_INDEX_32I as INDEX;
 use cudarc::cusparse::sys::cusparseOperation_t::CUSPARSE_OPERATION_NON_TRANSPOSE as PLAIN;
 use cudarc::cusparse::sys::cusparseSpMVAlg_t::CUSPARSE_SPMV_CSR_ALG2 as REPEATABLE;
 use cudarc::cusparse::sys::{self, cusparseStatus_t as Status};
-use cudarc::driver::sys::CUresult;
 
+use super::handles::Handles;
 use super::{Buffer, Gpu};
 use crate::error::{Result, bail, error};
 
@@ -46,24 +44,21 @@ unsafe fn has(function: &str) -> bool {
 /// Makes calls with the GPU's one handle, which no other thread uses meanwhile.
 fn with_handle<T>(gpu: &Gpu, calls: impl FnOnce(sys::cusparseHandle_t) -> Result<T>) -> Result<T> {
     static INSTALLED: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
-    static HANDLES: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+    static HANDLES: Handles = Handles::new();
     // SAFETY: no symbol is looked for unless the library is present.
     if !INSTALLED.get_or_init(|| unsafe { sys::is_culib_present() && NEEDED.iter().all(|function| has(function)) }) {
         bail!(Unsupported, "cuSPARSE (libcusparse) was not found: put it on the library path, or use another format");
     }
-    let mut handles = HANDLES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    gpu.call("enter the context", || CUresult::CUDA_SUCCESS)?;
-    if let Some(&handle) = handles.get(&gpu.index()) {
-        return calls(handle as _);
-    }
-    let mut handle = null_mut();
-    // SAFETY: the library is present. The handle and the stream live as long as the process.
-    unsafe {
-        check(sys::cusparseCreate(&mut handle))?;
-        check(sys::cusparseSetStream(handle, gpu.stream.cast()))?;
-    }
-    handles.insert(gpu.index(), handle as usize);
-    calls(handle)
+    let create = || {
+        let mut handle = null_mut();
+        // SAFETY: the library is present. The handle and the stream live as long as the process.
+        unsafe {
+            check(sys::cusparseCreate(&mut handle))?;
+            check(sys::cusparseSetStream(handle, gpu.stream.cast()))?;
+        }
+        Ok(handle)
+    };
+    HANDLES.with(gpu, create, calls)
 }
 
 /// A descriptor, with the function that destroys it.

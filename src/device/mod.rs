@@ -6,6 +6,7 @@ mod cublas;
 mod cusolver;
 mod cusparse;
 mod gpu;
+mod handles;
 mod kernel;
 pub(crate) mod nvrtc;
 mod primitives;

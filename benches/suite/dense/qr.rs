@@ -27,29 +27,37 @@ fn sample(block: &Dense) -> Result<Dense> {
 }
 
 /// The larger of two errors, where NaN is the largest.
-fn worse(one: f64, other: f64) -> f64 {
+pub fn worse(one: f64, other: f64) -> f64 {
     std::cmp::max_by(one.abs(), other.abs(), f64::total_cmp)
+}
+
+/// The largest entry of QᵀQ − I, from Q's columns in panels.
+pub fn orthogonality(panels: &[&Dense]) -> Result<f64> {
+    let mut largest = 0.0;
+    for (index, panel) in panels.iter().enumerate() {
+        for (other, right) in panels.iter().enumerate().skip(index) {
+            let (gram, side) = (panel.inner_products(right)?.to_vec::<f64>()?, panel.columns());
+            let errors = gram.par_chunks(side).enumerate().map(|(j, column)| {
+                let error = |(i, entry): (usize, &f64)| entry - f64::from(u8::from(other == index && i == j));
+                column.iter().enumerate().map(error).fold(0.0, worse)
+            });
+            largest = worse(largest, errors.reduce(|| 0.0, worse));
+        }
+    }
+    Ok(largest)
 }
 
 impl Accuracy {
     /// From Q's columns in panels, and the sampled columns of A and of R, all in `f64`.
     pub fn new(panels: &[&Dense], mut a: Dense, r: &Dense) -> Result<Self> {
         let norms = |block: &Dense| (0..8).map(|index| block.column(index)?.norm()).collect::<gusset::Result<Vec<_>>>();
-        let (before, mut orthogonality, mut first) = (norms(&a)?, 0.0, 0);
-        for (index, panel) in panels.iter().enumerate() {
-            for (other, right) in panels.iter().enumerate().skip(index) {
-                let (gram, side) = (panel.inner_products(right)?.to_vec::<f64>()?, panel.columns());
-                let errors = gram.par_chunks(side).enumerate().map(|(j, column)| {
-                    let error = |(i, entry): (usize, &f64)| entry - f64::from(u8::from(other == index && i == j));
-                    column.iter().enumerate().map(error).fold(0.0, worse)
-                });
-                orthogonality = worse(orthogonality, errors.reduce(|| 0.0, worse));
-            }
+        let (before, mut first) = (norms(&a)?, 0);
+        for panel in panels {
             a.add_product(-1.0, panel, &r.block(first..first + panel.columns(), 0..8)?)?;
             first += panel.columns();
         }
         let residual = norms(&a)?.iter().zip(before).map(|(after, before)| after / before).fold(0.0, worse);
-        Ok(Self { orthogonality, residual })
+        Ok(Self { orthogonality: orthogonality(panels)?, residual })
     }
 
     fn of(a: &Dense, q: &Dense, r: &Dense) -> Result<Self> {

@@ -3,6 +3,7 @@
 use gusset::{Bidiagonal, Dense, Svd};
 use rayon::prelude::*;
 
+use super::qr::{orthogonality, worse};
 use super::{Bench, gaussian};
 use crate::Result;
 use crate::baselines::{Gpu, SvdMethod};
@@ -18,21 +19,6 @@ const SAMPLES: usize = 16;
 fn hold(report: &Report, key: &str, error: f64, n: usize) -> Result<()> {
     report.exact(key, format_args!("{error:.2e}"));
     if error <= 50.0 * n as f64 * f64::EPSILON { Ok(()) } else { Err(format!("the {key} is past 50 n ε").into()) }
-}
-
-/// The largest entry of UᵀU − I and of VᵀV − I.
-fn orthogonality(u: &Dense, v: &Dense) -> Result<f64> {
-    let mut largest = 0.0f64;
-    for block in [u, v] {
-        let (mut gram, count) = (block.inner_products(block)?, block.columns());
-        let identity = Dense::identity(block.device(), count, count)?;
-        gram.add_product(-1.0, &identity, &identity)?;
-        gram.check_finite()?;
-        for column in 0..count {
-            largest = largest.max(gram.column(column)?.max_abs()?);
-        }
-    }
-    Ok(largest)
 }
 
 /// The root mean square of ‖A v − σ u‖ / σ₀ over the triplets, as ‖A V W − U Σ W‖ / σ₀ ‖W‖ for a Gaussian W.
@@ -97,7 +83,12 @@ impl Band {
             Ok((0..x.len()).into_par_iter().map(entry).collect())
         };
         hold(report, &format!("{prefix}residual"), residual(svd.u(), svd.values(), svd.v(), apply)?, n)?;
-        hold(report, &format!("{prefix}orthogonality"), orthogonality(svd.u(), svd.v())?, n)?;
+        hold(
+            report,
+            &format!("{prefix}orthogonality"),
+            worse(orthogonality(&[svd.u()])?, orthogonality(&[svd.v()])?),
+            n,
+        )?;
         hold(report, &format!("{prefix}relative_error"), self.value_error(svd.values()), n)
     }
 }
@@ -157,7 +148,7 @@ impl Bench {
         let check = |prefix: &str, ms: f64, u: &Dense, values: &[f64], v: &Dense| {
             let apply = |block: &Dense| Ok(a.multiply(block)?.to_vec()?);
             hold(&report, &format!("{prefix}residual"), residual(u, values, v, apply)?, n)?;
-            hold(&report, &format!("{prefix}orthogonality"), orthogonality(u, v)?, n)?;
+            hold(&report, &format!("{prefix}orthogonality"), worse(orthogonality(&[u])?, orthogonality(&[v])?), n)?;
             report.figure(&format!("{prefix}ms"), ms);
             Result::Ok(())
         };

@@ -100,6 +100,13 @@ impl Long {
         Self { high, low: rest * inverse }
     }
 
+    /// The nearest `f64` to the square root. The root of the high half alone is biased near a power of two, and a
+    /// product of n such roots would drift by n ε.
+    pub(super) fn root(self) -> f64 {
+        let root = self.high.sqrt();
+        root + ((-root).mul_add(root, self.high) + self.low) / (2.0 * root)
+    }
+
     #[inline(always)]
     pub(super) fn negated(self) -> Self {
         Self { high: -self.high, low: -self.low }

@@ -109,7 +109,7 @@ impl<'a> Nearby<'a> {
 
     fn problem(&self, squares: Vec<[Long; 2]>, least: Key) -> Result<Problem> {
         let roots =
-            squares.iter().zip(&self.signs).map(|(row, signs)| [0, 1].map(|k| row[k].high.sqrt().copysign(signs[k])));
+            squares.iter().zip(&self.signs).map(|(row, signs)| [0, 1].map(|k| row[k].root().copysign(signs[k])));
         let entries = self.device.upload(Vec::from_iter(roots))?;
         Ok(Problem { matrix: Twisted { squares: Sturm::new(self.device, squares)?, entries }, least })
     }
