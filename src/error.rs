@@ -1,5 +1,6 @@
 //! The crate's one error type.
 
+use std::any::Any;
 use std::fmt;
 use std::path::Path;
 
@@ -30,6 +31,8 @@ pub enum ErrorKind {
     Singular,
     /// An iteration did not reach its tolerance.
     NotConverged,
+    /// A callback asked for the work to stop.
+    Cancelled,
     /// The device has too little free memory.
     OutOfMemory,
     /// The device is absent or has failed.
@@ -42,11 +45,13 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// What a module further down knows of the failure, such as the report of a solve.
+    details: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), details: None }
     }
 
     /// A failure to `verb` the file at `path`.
@@ -56,7 +61,16 @@ impl Error {
 
     /// The same error, with where it happened in front of the message.
     pub(crate) fn within(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// The same error, with these details in place of any that it had.
+    pub(crate) fn with_details(self, details: impl Any + Send + Sync) -> Self {
+        Self { details: Some(Box::new(details)), ..self }
+    }
+
+    pub(crate) fn details<T: Any>(&self) -> Option<&T> {
+        self.details.as_ref()?.downcast_ref()
     }
 
     /// The kind of failure.

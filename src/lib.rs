@@ -26,6 +26,7 @@ mod io;
 mod mesh;
 pub mod physics;
 mod problem;
+mod progress;
 mod solver;
 mod space;
 mod sparse;
@@ -42,9 +43,11 @@ pub use form::functions::*;
 pub use form::{Component, Expr, Form, Measure, Rows, Tuple, derivative, ds, dx};
 pub use io::Vtu;
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
-pub use problem::{Dirichlet, LinearProblem, Report, Stage, project, project_with_degree};
-pub use solver::{Criterion, Method, Preconditioner};
-pub use solver::{Hierarchy, trial};
+pub use problem::{Dirichlet, LinearProblem, project, project_with_degree};
+pub use solver::trial;
+pub use solver::{
+    Criterion, Hierarchy, Iteration, Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, System,
+};
 pub use space::{Field, Space};
 pub use sparse::{ActionMap, Choice, Estimate, Features, Format, Layout, Matrix, Operator, Selector, SelectorModel};
 pub use vector::Vector;
@@ -54,7 +57,7 @@ pub mod prelude {
     pub use crate::form::functions::*;
     pub use crate::physics::Isotropic;
     pub use crate::{CellType, Device, Element, Field, Matrix, Mesh, Space, Vector, Vtu};
-    pub use crate::{Dirichlet, LinearProblem, project, project_with_degree};
+    pub use crate::{Dirichlet, LinearProblem, Solver, project, project_with_degree};
     pub use crate::{Expr, Form, derivative, ds, dx};
     pub use crate::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
 }

@@ -17,14 +17,14 @@ INLINE u32 find_root(volatile u32 *parents, u32 node) {
     return node;
 }
 
-// Joins the two nodes of each block below the diagonal that is not zero. A thread owns a row, and reads at least 12
-// bytes for each such block.
-KERNEL join_nodes(u64 nodes, u64 size, const u64 *__restrict__ offsets, const u32 *__restrict__ indices,
+// Joins the two nodes of each block that is not zero, or of those below the diagonal if the matrix is symmetric. A
+// thread owns a row, and reads at least 12 bytes for each such block.
+KERNEL join_nodes(u64 nodes, u64 size, bool symmetric, const u64 *__restrict__ offsets, const u32 *__restrict__ indices,
                   const double *__restrict__ values, u32 *parents) {
     const u64 row = thread_index();
     if (row >= nodes) return;
     u32 mine = (u32)row;
-    for (u64 entry = offsets[row]; entry < offsets[row + 1] && indices[entry] < row; ++entry) {
+    for (u64 entry = offsets[row]; entry < offsets[row + 1] && (indices[entry] < row || !symmetric); ++entry) {
         u64 k = 0;
         while (k < size && values[entry * size + k] == 0) ++k;
         if (k == size) continue;

@@ -50,6 +50,20 @@ KERNEL fill_mode(const Frame frame, u32 mode, double *values) {
     if (thread_index() < frame.unknowns) values[thread_index()] = mode_at(frame, mode, thread_index());
 }
 
+struct Motion {
+    double factors[MODES];
+};
+
+// A combination of the modes on one body, and zero elsewhere. A thread owns an unknown, and moves about 20 bytes.
+KERNEL fill_motion(const Frame frame, u32 body, const Motion motion, double *values) {
+    const u64 i = thread_index();
+    if (i >= frame.unknowns) return;
+    double value = 0;
+    if (frame.labels[i / WIDTH] == body)
+        for (u32 k = 0; k < MODES; ++k) value += motion.factors[k] * mode_at(frame, k, i);
+    values[i] = value;
+}
+
 // A mode's column of W: its forces over the rows' scales, or its value where that is fixed. A thread owns an unknown,
 // and moves 25 bytes.
 KERNEL weigh_mode(const Frame frame, u32 mode, const u8 *fixed, const double *forces, const double *scales, double *w) {

@@ -57,3 +57,49 @@ KERNEL invert_diagonal(u64 count, u64 width, u64 size, const u64 *offsets, const
         }
     }
 }
+
+// The entry on the diagonal of each scalar row, or 0 where none is stored. A thread owns a row, and reads its columns
+// up to the diagonal.
+KERNEL read_diagonal(u64 n, u64 size, const u64 *offsets, const u32 *indices, const double *values, double *diagonal) {
+    const u64 row = thread_index(), node = row / size;
+    if (row >= n) return;
+    u64 entry = offsets[node];
+    while (entry < offsets[node + 1] && indices[entry] < node) ++entry;
+    const bool stored = entry < offsets[node + 1] && indices[entry] == node;
+    diagonal[row] = stored ? values[entry * size * size + row % size * (size + 1)] : 0.0;
+}
+
+// The inverse of each entry of `diagonal`, or of its magnitude, with a stand-in for a zero as jacobi.rs describes.
+// A thread owns a row. It moves 16 bytes, and reads the whole row for a stand-in.
+KERNEL invert_any_diagonal(u64 n, u64 size, const u64 *offsets, const u32 *indices, const double *values,
+                           const double *diagonal, bool keep_signs, double *inverses, u64 *found) {
+    const u64 row = thread_index(), node = row / size;
+    if (row >= n) return;
+    double d = keep_signs ? diagonal[row] : fabs(diagonal[row]);
+    if (fabs(d) < LEAST_NORMAL) {
+        double complement = 0, plain = 0;
+        for (u64 entry = offsets[node]; entry < offsets[node + 1]; ++entry)
+            for (u64 j = 0; j < size; ++j) {
+                const double a = fabs(values[(entry * size + row % size) * size + j]);
+                const double other = fabs(diagonal[indices[entry] * size + j]);
+                if (other >= LEAST_NORMAL) complement += a / other * a;
+                plain += a;
+            }
+        d = complement >= LEAST_NORMAL && isfinite(complement) ? complement : plain;
+    }
+    const bool usable = fabs(d) >= LEAST_NORMAL && isfinite(d);
+    inverses[row] = usable ? 1 / d : 1.0;
+    if (!usable) return;
+    raise_to(found + LARGEST, (u64)__double_as_longlong(fabs(d)));
+    raise_to(found + SMALLEST, ~(u64)__double_as_longlong(fabs(d)));
+}
+
+// z = M^-1 r. A thread owns an unknown, and moves 8 (2 + width) bytes.
+KERNEL apply_inverses(u64 n, u64 width, const double *__restrict__ inverses, const double *__restrict__ r,
+                      double *__restrict__ z) {
+    const u64 i = thread_index();
+    if (i >= n) return;
+    double sum = 0;
+    for (u64 j = 0; j < width; ++j) sum += inverses[i * width + j] * r[i - i % width + j];
+    z[i] = sum;
+}

@@ -30,3 +30,9 @@ KERNEL largest_bits(u64 n, const u64 *x, u64 *partials) {
     for (int step = 16; step > 0; step /= 2) largest = max(largest, __shfl_down_sync(ALL_LANES, largest, step));
     if (threadIdx.x % 32 == 0) partials[thread_index() / 32] = largest;
 }
+
+// Changes the sign of the entries that a hash of the index picks. A thread owns an entry, and moves 16 bytes.
+KERNEL flip_signs(u64 n, u64 multiplier, double *x) {
+    const u64 i = thread_index(), mixed = (i + 1) * multiplier;
+    if (i < n && (mixed ^ mixed >> 32) * multiplier >> 63) x[i] = -x[i];
+}

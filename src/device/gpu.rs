@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use super::Ledger;
+use super::graph::Node;
 use super::kernel::Loaded;
 use super::nvrtc::{self, Target};
 use crate::error::{Result, bail, error};
@@ -18,7 +19,7 @@ use crate::error::{Result, bail, error};
 pub(crate) struct Gpu {
     index: usize,
     name: String,
-    context: sys::CUcontext,
+    pub(super) context: sys::CUcontext,
     pub(super) stream: sys::CUstream,
     /// Null where the driver has no stream-ordered allocator, as on some virtual GPUs.
     pool: sys::CUmemoryPool,
@@ -131,6 +132,7 @@ impl Gpu {
     }
 
     pub(super) fn synchronize(&self) -> Result<()> {
+        assert!(!self.is_recording(), "a graph cannot hand data to the host");
         // SAFETY: the stream lives as long as the process.
         self.call("finish its work", || unsafe { sys::cuStreamSynchronize(self.stream) })
     }
@@ -173,6 +175,9 @@ impl Gpu {
     /// # Safety
     /// `address` came from [`allocate`](Self::allocate), and no later work uses it.
     pub(super) unsafe fn free(&self, address: u64) {
+        if self.keep_for_graph(address) {
+            return;
+        }
         // SAFETY: by the contract. Both calls let earlier work on the stream finish with the memory first.
         let freed = self.call("free memory", || unsafe {
             if self.pool.is_null() { sys::cuMemFree_v2(address) } else { sys::cuMemFreeAsync(address, self.stream) }
@@ -185,6 +190,7 @@ impl Gpu {
     /// # Safety
     /// `address` has room for `bytes`.
     pub(super) unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        assert!(!self.is_recording(), "a graph cannot take data from the host");
         // SAFETY: by the contract. Pageable host memory is staged before the call returns, so the borrow is enough.
         self.call("copy to the GPU", || unsafe {
             sys::cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast::<c_void>(), bytes.len(), self.stream)
@@ -205,12 +211,20 @@ impl Gpu {
     /// Both addresses hold `bytes` bytes, and the two ranges are apart.
     pub(super) unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
         // SAFETY: by the contract.
+        if let Some(recorded) = unsafe { self.add_to_graph(Node::Copy { to, from, bytes }) } {
+            return recorded;
+        }
+        // SAFETY: by the contract.
         self.call("copy on the GPU", || unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream) })
     }
 
     /// # Safety
     /// `address` has room for `bytes` bytes.
     pub(super) unsafe fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
+        // SAFETY: by the contract.
+        if let Some(recorded) = unsafe { self.add_to_graph(Node::Fill { address, byte, bytes }) } {
+            return recorded;
+        }
         // SAFETY: by the contract.
         self.call("fill memory", || unsafe { sys::cuMemsetD8Async(address, byte, bytes, self.stream) })
     }

@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use cudarc::driver::sys;
 use rustc_hash::FxHashMap;
 
+use super::graph::Node;
 use super::{Buffer, Gpu, cache, nvrtc};
 use crate::error::{Result, bail};
 
@@ -183,6 +184,11 @@ impl Kernel {
         let mut pointers: Vec<*mut c_void> = words.iter().map(|words| words.as_ptr().cast_mut().cast()).collect();
         let (blocks, threads, shared, stream) =
             (blocks as u32, grid.threads as u32, grid.shared as u32, self.gpu.stream);
+        let node = Node::Launch { function: self.function, blocks, threads, shared, arguments: &mut pointers };
+        // SAFETY: by the contract.
+        if let Some(recorded) = unsafe { self.gpu.add_to_graph(node) } {
+            return recorded;
+        }
         // SAFETY: by the contract. The driver copies the arguments before it returns.
         self.gpu.call(self.name, || unsafe {
             sys::cuLaunchKernel(

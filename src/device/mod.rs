@@ -6,21 +6,26 @@ mod cublas;
 mod cusolver;
 mod cusparse;
 mod gpu;
+mod graph;
 mod handles;
 mod kernel;
+mod memory;
 pub(crate) mod nvrtc;
 mod primitives;
 mod staging;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 pub(crate) use buffer::Buffer;
 pub(crate) use cublas::{Gemm, Operand, Scalar, WORKSPACE};
 pub(crate) use cusparse::Cusparse;
 pub(crate) use gpu::Gpu;
+pub(crate) use graph::Graph;
 pub(crate) use kernel::{Argument, Grid, Kernel, Source, source};
+use memory::Ledger;
+pub(crate) use memory::{MemoryWatch, free_memory};
 pub(crate) use staging::{Flow, Transfer};
 
 use crate::error::{Result, bail};
@@ -140,26 +145,6 @@ impl fmt::Display for Device {
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-/// The bytes held in one device's buffers.
-struct Ledger {
-    held: AtomicUsize,
-    peak: AtomicUsize,
-}
-
-impl Ledger {
-    const fn new() -> Self {
-        Self { held: AtomicUsize::new(0), peak: AtomicUsize::new(0) }
-    }
-
-    fn take(&self, bytes: usize) {
-        self.peak.fetch_max(self.held.fetch_add(bytes, Ordering::Relaxed) + bytes, Ordering::Relaxed);
-    }
-
-    fn release(&self, bytes: usize) {
-        self.held.fetch_sub(bytes, Ordering::Relaxed);
     }
 }
 

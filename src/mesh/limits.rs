@@ -1,7 +1,6 @@
 //! The sizes past which a mesh is refused before it is made.
 
-use sysinfo::System;
-
+use crate::device::free_memory;
 use crate::element::CellType;
 use crate::error::{Result, bail};
 
@@ -52,17 +51,6 @@ pub(super) fn check_room(nodes: f64, cells: &[(CellType, f64)]) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// The bytes that this process can still take, where the system tells.
-fn free_memory() -> Option<f64> {
-    let mut system = System::new().ok()?;
-    system.refresh_memory();
-    if system.total_memory() == 0 {
-        return None;
-    }
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    Some(container.min(system.available_memory()).saturating_add(system.free_swap()) as f64)
 }
 
 #[cfg(test)]

@@ -18,11 +18,12 @@ pub(super) struct Bodies {
 }
 
 impl Bodies {
-    /// The bodies of a symmetric matrix from which the `fixed` unknowns have been eliminated.
+    /// The bodies of a matrix from which the `fixed` unknowns have been eliminated.
     pub(super) fn of(matrix: &Matrix, fixed: &Buffer<u8>) -> Result<Self> {
         let (device, pattern, width) = (matrix.device(), &**matrix.pattern(), matrix.block().0);
         let (Pattern { rows: nodes, offsets, indices, .. }, size) = (pattern, width * width);
         assert!(matrix.block().1 == width && pattern.columns == *nodes && fixed.len() == matrix.rows());
+        let symmetric = matrix.is_symmetric();
         if let Some(gpu) = device.gpu() {
             let (kernel, grid) = (|name| gpu.kernel(KERNELS, name, &[]), Grid::over(*nodes));
             let array = || device.scratch::<u32>(*nodes);
@@ -30,7 +31,8 @@ impl Bodies {
             // SAFETY: each array has an entry a node, parents are nodes, and `firsts` has an entry for each start.
             unsafe {
                 kernel("start_forest")?.launch(grid, &[nodes, &parents])?;
-                kernel("join_nodes")?.launch(grid, &[nodes, &size, offsets, indices, matrix.values(), &parents])?;
+                kernel("join_nodes")?
+                    .launch(grid, &[nodes, &size, &symmetric, offsets, indices, matrix.values(), &parents])?;
                 kernel("find_roots")?.launch(grid, &[nodes, &width, fixed, &parents, &labels, &starts])?;
                 let (numbers, count) = starts.offsets::<u32>()?;
                 let firsts = device.scratch(count)?;
@@ -40,9 +42,9 @@ impl Bodies {
         }
         let (mut parents, values) = (Vec::from_iter(0..*nodes as u32), matrix.values().host());
         for row in 0..*nodes {
-            let mut mine = row as u32;
+            let mut mine = find_root(&mut parents, row as u32);
             for (entry, &column) in pattern.host_entries(row).zip(pattern.host_row(row)) {
-                if column as usize >= row {
+                if symmetric && column as usize >= row {
                     break;
                 }
                 if values[entry * size..][..size].iter().any(|&value| value != 0.0) {

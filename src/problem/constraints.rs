@@ -1,12 +1,12 @@
 //! Dirichlet constraints on a space: which unknowns they fix, their values, and the reactions there.
 
 use super::Dirichlet;
-use super::components::{Components, scatter};
+use super::components::{Components, clear, scatter};
 use crate::assembly::{Inputs, Interpolator};
 use crate::device::Buffer;
 use crate::error::{Result, bail};
 use crate::mesh::{Entities, Region};
-use crate::space::Space;
+use crate::space::{Field, Space};
 use crate::sparse::Matrix;
 use crate::vector::Vector;
 
@@ -91,6 +91,21 @@ impl Constraints {
 
     pub(super) fn fixed(&self) -> &Buffer<u8> {
         &self.fixed
+    }
+
+    /// Sets a vector of the space to zero at the fixed unknowns.
+    pub(super) fn clear(&self, vector: &mut Vector) -> Result<()> {
+        clear(vector.buffer_mut(), &self.fixed)
+    }
+
+    /// A field's values, with zeros at the fixed unknowns. Messages call it `name`.
+    pub(super) fn free_part(&self, field: &Field, name: &str) -> Result<Vector> {
+        if !field.space().same_as(&self.space) {
+            bail!(Argument, "{name} is a field of another space; project it onto the problem's");
+        }
+        let mut vector = field.vector().try_clone()?;
+        self.clear(&mut vector)?;
+        Ok(vector)
     }
 
     /// The prescribed values, with zeros at the free unknowns.

@@ -74,7 +74,8 @@ pub(super) fn floating(space: &Space, floating: Floating) -> Result<Error> {
         return Ok(error!(
             Singular,
             "the problem has no unique solution: any constant can be added to it on {body}, which is unconstrained; \
-             fix a value there with a Dirichlet constraint, or add a Robin or mass term"
+             fix a value there with a Dirichlet constraint, add a Robin or mass term, or declare it with \
+             LinearProblem::floating to get the solution of zero mean"
         ));
     }
     let padded = |values: &[f64]| Vector3::from_fn(|k, _| values.get(k).copied().unwrap_or(0.0));
@@ -94,7 +95,7 @@ pub(super) fn floating(space: &Space, floating: Floating) -> Result<Error> {
     Ok(error!(
         Singular,
         "the problem has no unique solution: {body} is not fully constrained, and is free to {}; add Dirichlet \
-         constraints that stop this, or hold it with a spring term",
+         constraints that stop this, hold it with a spring term, or declare it with LinearProblem::floating",
         phrases.join(", ")
     ))
 }

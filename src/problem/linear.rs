@@ -1,24 +1,22 @@
 //! Linear problems: a(u, v) = L(v) under Dirichlet constraints.
 
 use std::fmt;
-use std::time::Instant;
 
 use super::constraints::Constraints;
-use super::motions::find_floating;
-use super::{Dirichlet, Report, Stage, describe};
+use super::floating::{Freedom, centre};
+use super::{Dirichlet, describe};
 use crate::assembly::{Inputs, MatrixAssembler, VectorAssembler};
 use crate::error::{Result, bail, error};
 use crate::form::Form;
 use crate::mesh::Region;
-use crate::solver::{Cg, Jacobi, Preconditioner};
+use crate::solver::{Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, Stopwatch, System};
 use crate::space::{Field, Space};
-use crate::sparse::{Format, Layout, Matrix, Operator, Selector};
+use crate::sparse::{Format, Matrix, Selector};
 use crate::vector::Vector;
 
 /// Find u, with its constrained values, such that a(u, v) = L(v) for every v that is zero there.
 ///
-/// The bilinear form must be symmetric and positive definite. The problem is assembled and solved on the mesh's device,
-/// by preconditioned conjugate gradients.
+/// The problem is assembled on the mesh's device, and solved by the method that a [`Solver`] finds best for it.
 ///
 /// ```
 /// use gusset::prelude::*;
@@ -37,12 +35,11 @@ pub struct LinearProblem {
     bilinear: MatrixAssembler,
     linear: VectorAssembler,
     constraints: Constraints,
-    cg: Cg,
-    preconditioner: Preconditioner,
-    selector: Selector,
+    freedom: Freedom,
+    solver: Solver,
     /// The storage that the last solve left, for the next to fill again.
     matrix: Option<Matrix>,
-    layout: Option<Layout>,
+    setup: Setup,
     /// Whether `solve` has been called.
     started: bool,
     report: Report,
@@ -59,46 +56,52 @@ struct Outcome {
 impl LinearProblem {
     /// Checks the forms and finds the constrained nodes. For a problem with no load, `linear` is [`Form::zero`].
     pub fn new(space: &Space, bilinear: Form, linear: Form, constraints: &[Dirichlet]) -> Result<Self> {
-        let mut start = Instant::now();
+        let watch = &mut Stopwatch::new(space.mesh().device());
         let mut problem = Self {
             space: space.clone(),
             bilinear: MatrixAssembler::new(space, bilinear)?,
             linear: VectorAssembler::new(space, linear)?,
             constraints: Constraints::new(space, constraints)?,
-            cg: Cg { tolerance: 1e-8, max_iterations: None },
-            preconditioner: Preconditioner::BlockJacobi,
-            selector: Selector::new(),
+            freedom: Freedom::default(),
+            solver: Solver::new(),
             matrix: None,
-            layout: None,
+            setup: Setup::default(),
             started: false,
             report: Report::new(space.mesh().device(), space.unknowns()),
             outcome: None,
         };
-        problem.report.lap(Stage::Preparation, &mut start)?;
+        problem.report.lap(Stage::Preparation, watch)?;
         Ok(problem)
     }
 
-    /// The relative residual to reach: 1e-8 by default. With 0 the solve goes on until only rounding error is left.
-    ///
-    /// [`solve`](Self::solve) refuses a value that is not at least 0 and below 1.
+    /// All the settings of the solve, in place of any that were made before.
     #[must_use]
-    pub fn tolerance(mut self, tolerance: f64) -> Self {
-        self.cg.tolerance = tolerance;
-        self
+    pub fn solver(self, solver: Solver) -> Self {
+        Self { solver, setup: Setup::default(), ..self }
     }
 
-    /// The iterations after which the solve fails. The default is a million.
+    /// Sets [`Solver::method`]. By default one is chosen from the matrix.
     #[must_use]
-    pub fn max_iterations(mut self, iterations: usize) -> Self {
-        self.cg.max_iterations = Some(iterations);
-        self
+    pub fn method(self, method: Method) -> Self {
+        Self { solver: self.solver.method(method), ..self }
     }
 
-    /// The preconditioner: block Jacobi by default.
+    /// Sets [`Solver::preconditioner`].
     #[must_use]
-    pub fn preconditioner(mut self, preconditioner: Preconditioner) -> Self {
-        self.preconditioner = preconditioner;
-        self
+    pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
+        Self { solver: self.solver.preconditioner(preconditioner), ..self }
+    }
+
+    /// Sets [`Solver::tolerance`], the relative residual to reach: 1e-8 by default.
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { solver: self.solver.tolerance(tolerance), ..self }
+    }
+
+    /// Sets [`Solver::max_iterations`].
+    #[must_use]
+    pub fn max_iterations(self, iterations: usize) -> Self {
+        Self { solver: self.solver.max_iterations(iterations), ..self }
     }
 
     /// Forces the matrix's format, which is otherwise selected from its pattern.
@@ -108,66 +111,97 @@ impl LinearProblem {
     }
 
     /// How the matrix's format is chosen, in place of an earlier [`format`](Self::format). The next solve makes the
-    /// choice, and later ones keep it. An iteration takes one product.
+    /// choice, and later ones keep it.
     #[must_use]
-    pub fn selector(mut self, selector: Selector) -> Self {
-        (self.selector, self.layout) = (selector, None);
+    pub fn selector(self, selector: Selector) -> Self {
+        Self { solver: self.solver.selector(selector), setup: Setup::default(), ..self }
+    }
+
+    /// Declares that bodies may float: the constants and rigid motions that nothing resists are the null space.
+    ///
+    /// The load must then be balanced on each such body. The solution is the one that is orthogonal to the null space in
+    /// L2, so it has zero mean on each body and no mean rotation.
+    #[must_use]
+    pub fn floating(mut self) -> Self {
+        self.freedom.motions = true;
         self
     }
 
-    /// Assembles and solves with these parameters and fields. A later call fills the same pattern with new values.
+    /// Declares fields of the space that the bilinear form does not resist, such as a hinge's motion or a constant
+    /// pressure. They add to those of [`floating`](Self::floating), and what is said there holds for them too.
+    #[must_use]
+    pub fn null_space(mut self, fields: impl IntoIterator<Item = Field>) -> Self {
+        self.freedom.fields = Vec::from_iter(fields);
+        self
+    }
+
+    /// Assembles and solves with these parameters and fields. A later call fills the same pattern with new values, and
+    /// refreshes the set-up.
     ///
     /// A solution that has not converged is never returned, and neither is one of many: a body that can move freely is
-    /// an error of kind [`Singular`](crate::ErrorKind::Singular), whatever the load.
+    /// an error of kind [`Singular`](crate::ErrorKind::Singular) whatever the load, unless it is declared
+    /// [`floating`](Self::floating).
     pub fn solve(&mut self, inputs: &Inputs) -> Result<Field> {
-        let Self { space, constraints, report, .. } = self;
+        self.solve_with(inputs, None)
+    }
+
+    /// As [`solve`](Self::solve), with an iteration that starts from a field of the space, such as the solution for a
+    /// nearby parameter. Its constrained values do not matter.
+    pub fn solve_from(&mut self, inputs: &Inputs, guess: &Field) -> Result<Field> {
+        self.solve_with(inputs, Some(guess))
+    }
+
+    fn solve_with(&mut self, inputs: &Inputs, guess: Option<&Field>) -> Result<Field> {
         self.outcome = None;
         if std::mem::replace(&mut self.started, true) {
-            *report = Report::new(space.mesh().device(), space.unknowns());
+            self.report = Report::new(self.space.mesh().device(), self.space.unknowns());
         }
-        self.cg.check()?;
-        let start = &mut Instant::now();
+        self.assemble_and_solve(inputs, guess).map_err(|cause| self.report.explain(cause))
+    }
+
+    fn assemble_and_solve(&mut self, inputs: &Inputs, guess: Option<&Field>) -> Result<Field> {
+        let Self { space, constraints, solver, setup, freedom, report, .. } = self;
+        let (device, fixed) = (space.mesh().device(), constraints.fixed());
+        solver.check()?;
+        let watch = &mut Stopwatch::new(device);
 
         let matrix = match &mut self.matrix {
             Some(matrix) => self.bilinear.refill(matrix, inputs).map(|()| matrix)?,
             empty => empty.insert(self.bilinear.assemble(inputs)?),
         };
-        if !matrix.is_symmetric() {
-            bail!(
-                Unsupported,
-                "the bilinear form is not symmetric, and conjugate gradients need it to be; symmetry is read from \
-                 the formula, so write a symmetric tensor coefficient k as sym(k); otherwise move a term such as \
-                 advection to the linear form, or assemble the matrix and solve it elsewhere"
-            );
-        }
         let load = self.linear.assemble(inputs)?;
-        report.lap(Stage::Assembly, start)?;
+        report.lap(Stage::Assembly, watch)?;
 
         let prescribed = constraints.values(inputs)?;
-        let (right, rows) = constraints.apply(matrix, &load, &prescribed)?;
-        report.lap(Stage::Constraints, start)?;
+        let (mut right, rows) = constraints.apply(matrix, &load, &prescribed)?;
+        let guess = guess.map(|guess| constraints.free_part(guess, "the guess")).transpose()?;
+        report.lap(Stage::Constraints, watch)?;
 
-        let jacobi = Jacobi::new(matrix, self.preconditioner, constraints.fixed(), |at| describe::unknown(space, at))?;
-        let operator = match self.layout.take() {
-            Some(layout) => Operator::refreshed(matrix, layout)?,
-            None => Operator::with_selector(matrix, &self.selector)?,
-        };
-        (report.choice, report.diagonal_share) = (Some(operator.choice().clone()), operator.diagonal_share());
-        report.preconditioner = Some(jacobi.kind());
-        report.lap(Stage::Setup, start)?;
-
-        if let Some(floating) = find_floating(space, &operator, constraints.fixed())? {
-            return Err(describe::floating(space, floating)?);
+        let describe = |at| describe::unknown(space, at);
+        let system = System::constrained(matrix, fixed, &describe);
+        let mut prepared = Prepared::new(solver, system, std::mem::take(setup), Some(report.clone()))?;
+        if prepared.is_negative() && !solver.names_method() {
+            *report = prepared.report().clone();
+            report.attempts.push("the diagonal is negative, so both sides changed their sign".into());
+            let earlier = prepared.into_setup();
+            matrix.negate()?;
+            right.scale(-1.0)?;
+            let system = System::constrained(matrix, fixed, &describe);
+            prepared = Prepared::new(solver, system, earlier, Some(report.clone()))?;
         }
-        report.lap(Stage::Constraints, start)?;
 
-        let solved = self.cg.solve(&operator, &jacobi, right);
-        self.layout = Some(operator.into_layout());
-        report.lap(Stage::Iteration, start)?;
-        let (mut solution, convergence) = solved?;
-        solution.add_scaled(1.0, &prescribed)?;
+        let watch = &mut Stopwatch::new(device);
+        let declared = freedom.declare(space, constraints, &mut prepared);
+        prepared.report_mut().lap(Stage::Constraints, watch)?;
+        let solved = declared.and_then(|()| {
+            let mut solution = prepared.solve_with(&right, guess.as_ref())?;
+            solution.add_scaled(1.0, &prescribed)?;
+            centre(space, prepared.null_space(), solution)
+        });
+        *report = prepared.report().clone();
+        *setup = prepared.into_setup();
+        let solution = solved?;
         self.outcome = Some(Outcome { reactions: rows.residual(&solution)?, work: load.dot(&solution)? });
-        report.convergence = Some(convergence);
         Field::from_vector(space, solution)
     }
 

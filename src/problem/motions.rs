@@ -27,7 +27,21 @@ const PLACE_BITS: u64 = (1 << 40) - 1;
 /// for the rounding of its coordinates to pass as that of the matrix.
 const FAR: f64 = 1.0 / 32.0;
 
-/// The first body that can move freely.
+/// The modes that share a pass over the matrix.
+const TOGETHER: usize = 3;
+
+/// A motion, whose factors are of the order of 1, moves nothing if its values are below this.
+const STILL: f64 = 1e-9;
+
+/// The bodies that can move freely.
+pub(super) struct Loose<'a> {
+    modes: Modes<'a>,
+    bodies: Vec<usize>,
+    /// For every body, what is left of its candidates.
+    candidates: Vec<f64>,
+}
+
+/// One of them, for a message.
 pub(super) struct Floating {
     /// Its first node, about which the modes rotate.
     pub(super) node: usize,
@@ -53,19 +67,26 @@ struct Modes<'a> {
     sizes: Buffer<f64>,
 }
 
-/// Looks for a body that the operator does not hold. The `fixed` unknowns are eliminated from it, and the others have a
-/// diagonal that is not zero.
-pub(super) fn find_floating(space: &Space, operator: &Operator, fixed: &Buffer<u8>) -> Result<Option<Floating>> {
+/// Looks for bodies that the operator does not hold. The `fixed` unknowns are eliminated from it.
+pub(super) fn find_floating<'a>(
+    space: &'a Space,
+    operator: &Operator,
+    fixed: &Buffer<u8>,
+) -> Result<Option<Loose<'a>>> {
     let matrix = operator.matrix();
     assert!(matrix.rows() == space.unknowns() && matrix.block().0 == space.element().components());
     let modes = Modes::new(space, Bodies::of(matrix, fixed)?)?;
     let (device, n, count) = (modes.device, modes.unknowns, modes.count);
 
     let scales = matrix.multiply_magnitudes(&modes.fill(count)?)?;
-    let (mut w, mut forces) = (device.scratch(count * n)?, Vector::zeros(device, n)?);
-    for mode in 0..count {
-        operator.apply(&modes.fill(mode)?, &mut forces)?;
-        modes.weigh(mode, fixed, forces.buffer(), scales.buffer(), &mut w)?;
+    let mut w = device.scratch(count * n)?;
+    let mut forces = (0..count.min(TOGETHER)).map(|_| Vector::zeros(device, n)).collect::<Result<Vec<_>>>()?;
+    for first in (0..count).step_by(TOGETHER) {
+        let group = (first..count.min(first + TOGETHER)).map(|mode| modes.fill(mode)).collect::<Result<Vec<_>>>()?;
+        operator.apply_many(&group, &mut forces[..group.len()])?;
+        for (mode, forces) in (first..count).zip(&forces) {
+            modes.weigh(mode, fixed, forces.buffer(), scales.buffer(), &mut w)?;
+        }
     }
     // Long rows come from high orders, whose bases carry more rounding error.
     let rounding = f64::EPSILON * (256 + 4 * matrix.pattern().longest_row) as f64;
@@ -80,15 +101,49 @@ pub(super) fn find_floating(space: &Space, operator: &Operator, fixed: &Buffer<u
         return Ok(None);
     }
     let moving = moving.to_vec()?;
-    let floating = Vec::from_iter((0..moving.len()).filter(|&body| moving[body] != 0.0));
-    let (body, block) = (floating[0], count * count);
-    let motions = candidates.read(body * block..(body + 1) * block)?;
-    Ok(Some(Floating {
-        node: modes.bodies.firsts.get(body)? as usize,
-        size: modes.sizes.get(body)?,
-        motions: motions.chunks(count).filter(|motion| motion.iter().any(|&it| it != 0.0)).map(Vec::from).collect(),
-        counts: (floating.len(), moving.len()),
-    }))
+    let bodies = Vec::from_iter((0..moving.len()).filter(|&body| moving[body] != 0.0));
+    Ok(Some(Loose { candidates: candidates.to_host()?.into_owned(), modes, bodies }))
+}
+
+impl Loose<'_> {
+    /// A basis of a body's free motions, each as the factors of the modes.
+    fn motions_of(&self, body: usize) -> impl Iterator<Item = &[f64]> {
+        let count = self.modes.count;
+        let candidates = self.candidates[body * count * count..][..count * count].chunks(count);
+        candidates.filter(|motion| motion.iter().any(|&factor| factor != 0.0))
+    }
+
+    /// Each free motion, after its body.
+    pub(super) fn motions(&self) -> impl Iterator<Item = (usize, &[f64])> {
+        self.bodies.iter().flat_map(|&body| self.motions_of(body).map(move |motion| (body, motion)))
+    }
+
+    pub(super) fn body(&self, body: usize) -> Result<Floating> {
+        Ok(Floating {
+            node: self.modes.bodies.firsts.get(body)? as usize,
+            size: self.modes.sizes.get(body)?,
+            motions: self.motions_of(body).map(Vec::from).collect(),
+            counts: (self.bodies.len(), self.modes.sizes.len()),
+        })
+    }
+
+    /// A motion's values at all unknowns, or `None` if it moves no node of its body.
+    pub(super) fn vector(&self, body: usize, motion: &[f64]) -> Result<Option<Vector>> {
+        let Modes { device, unknowns, width, bodies, .. } = &self.modes;
+        let mut values = device.scratch(*unknowns)?;
+        if device.is_gpu() {
+            let factors = Vec::from_iter(motion.iter().map(|factor| factor.to_bits()));
+            // SAFETY: there is a value for each unknown, and a factor for each mode.
+            unsafe { self.modes.launch("fill_motion", *unknowns, &[&(body as u32), &factors, &values])? };
+        } else {
+            let value = |unknown| motion.iter().enumerate().map(|(k, factor)| factor * self.modes.at(k, unknown)).sum();
+            let within = |unknown: usize| bodies.labels.host()[unknown / width] as usize == body;
+            (values.host_mut().par_iter_mut().enumerate().with_min_len(grain(32)))
+                .for_each(|(unknown, to)| *to = if within(unknown) { value(unknown) } else { 0.0 });
+        }
+        let values = Vector::from_buffer(values);
+        Ok((values.max_abs()? > STILL).then_some(values))
+    }
 }
 
 impl<'a> Modes<'a> {
@@ -214,12 +269,19 @@ impl<'a> Modes<'a> {
         }
         let (w, count) = (w.map(Buffer::host), self.count);
         let pivots = Vec::from_iter((0..self.sizes.len()).map(|_| AtomicU64::new(0)));
+        let largest = |values: &[f64]| values.iter().fold(0.0, |largest, value| value.abs().max(largest));
+        let bounds = Vec::from_iter(candidates.host().chunks(count * count).map(largest));
         let nodes = self.bodies.labels.host().par_iter().enumerate().with_min_len(grain(self.width * count * count));
         nodes.for_each_with(vec![0.0; count], |row, (node, &body)| {
-            let Some(pivot) = pivots.get(body as usize) else { return };
+            let Some(pivot) = pivots.get(body as usize).filter(|_| bounds[body as usize] > 0.0) else { return };
             let candidates = &candidates.host()[body as usize * count * count..][..count * count];
             for unknown in node * self.width..(node + 1) * self.width {
                 self.read_row(w, unknown, row);
+                // Nearly all rows are rounding error, far below the pivot so far.
+                let bound = bounds[body as usize] * row.iter().map(|value| value.abs()).sum::<f64>();
+                if bound < 0.5 * least.max(f64::from_bits(pivot.load(Relaxed))) {
+                    continue;
+                }
                 let largest = products(row, candidates).fold(0.0, |largest, product| product.abs().max(largest));
                 let bits = largest.to_bits() & !PLACE_BITS | unknown as u64;
                 if largest > least && pivot.load(Relaxed) < bits {

@@ -6,9 +6,8 @@ use crate::assembly::{Inputs, assemble_matrix, assemble_vector};
 use crate::error::Result;
 use crate::form::functions::inner;
 use crate::form::{Expr, dx};
-use crate::solver::{Cg, Jacobi, Preconditioner};
+use crate::solver::{Method, Preconditioner, Solver, System};
 use crate::space::{Field, Space};
-use crate::sparse::Operator;
 use crate::vector::Vector;
 
 /// The field of a space that is nearest to an expression in L2, with the consistent mass matrix, to near rounding.
@@ -33,13 +32,14 @@ pub fn project_with_degree(space: &Space, value: impl Into<Expr>, degree: usize,
     let scalar = if element == element.scalar() { space.clone() } else { Space::new(space.mesh(), element.scalar())? };
     let mass = assemble_matrix(&scalar, scalar.trial() * scalar.test() * measure, &Inputs::new())?;
     let fixed = device.zeros(mass.rows())?;
-    let jacobi = Jacobi::new(&mass, Preconditioner::Jacobi, &fixed, |at| describe::unknown(&scalar, at))?;
-    let operator = Operator::new(&mass)?;
+    let describe = |at| describe::unknown(&scalar, at);
+    // Under Jacobi the condition of a mass matrix does not grow with the mesh.
+    let solver = Solver::new().method(Method::Cg).preconditioner(Preconditioner::Jacobi).tolerance(1e-14);
+    let mut inverse = solver.prepare(System::constrained(&mass, &fixed, &describe))?;
     for component in (0..size).map(|component| Components::one(component, size)) {
         let mut load = device.scratch(mass.rows())?;
         copy((values.buffer(), component), (&mut load, Components::all(1)))?;
-        let cg = Cg { tolerance: 1e-14, max_iterations: None };
-        let (solution, _) = cg.solve(&operator, &jacobi, Vector::from_buffer(load))?;
+        let solution = inverse.solve(&Vector::from_buffer(load))?;
         copy((solution.buffer(), Components::all(1)), (values.buffer_mut(), component))?;
     }
     Field::from_vector(space, values)

@@ -3,10 +3,10 @@
 use rayon::prelude::*;
 
 use super::{INDEFINITE_ADVICE, Preconditioner};
-use crate::device::{Buffer, Grid, Source, source};
-use crate::error::{Result, bail};
+use crate::device::{Argument, Buffer, Grid, Source, source};
+use crate::error::{Error, Result, bail, error};
 use crate::sparse::Matrix;
-use crate::vector::grain;
+use crate::vector::{CHUNK, Vector, grain};
 
 const KERNELS: Source = source!("solver/jacobi.cu");
 
@@ -45,6 +45,12 @@ impl Jacobi {
         fixed: &Buffer<u8>,
         describe: impl Fn(usize) -> Result<String>,
     ) -> Result<Self> {
+        let (jacobi, findings) = Self::survey(matrix, kind, fixed)?;
+        findings.check(describe).map(|()| jacobi)
+    }
+
+    /// As [`new`](Self::new), for any diagonal. The inverses are of use only if the findings are positive.
+    pub(super) fn survey(matrix: &Matrix, kind: Preconditioner, fixed: &Buffer<u8>) -> Result<(Self, Findings)> {
         let (device, size, n) = (matrix.device(), matrix.block().0, matrix.rows());
         assert!(matrix.block().1 == size && matrix.columns() == n && fixed.len() == n);
         let width = if kind == Preconditioner::BlockJacobi { size } else { 1 };
@@ -65,23 +71,160 @@ impl Jacobi {
                 .map(|(index, inverse)| invert(matrix, index * width, &fixed.host()[index * width..][..width], inverse))
                 .reduce(Found::default, |a, b| std::array::from_fn(|k| a[k].max(b[k])))
         };
+        Ok((Self::from_parts(width, inverses, &found), Findings(found)))
+    }
 
-        let first = |slot: usize| (found[slot] != 0).then(|| describe(!found[slot] as usize)).transpose();
-        if let Some(place) = first(NOT_FINITE)? {
-            bail!(NotFinite, "the matrix is NaN or infinite at {place}; check the coefficients there");
+    fn from_parts(width: usize, inverses: Buffer<f64>, found: &Found) -> Self {
+        let [largest, smallest] =
+            if found[LARGEST] == 0 { [1.0; 2] } else { [found[LARGEST], !found[SMALLEST]].map(f64::from_bits) };
+        Self { width, inverses, largest, smallest }
+    }
+
+    /// Inverts a diagonal that is not positive. A symmetric matrix gets the magnitudes, since MINRES needs them positive.
+    ///
+    /// A zero in row i gives way to the sum of aᵢⱼ² / |aⱼⱼ|, which is the size of a saddle point's Schur complement, or
+    /// else to the sum of the row's magnitudes.
+    pub(super) fn of_any_diagonal(matrix: &Matrix) -> Result<Self> {
+        let (device, pattern, size, n) = (matrix.device(), matrix.pattern(), matrix.block().0, matrix.rows());
+        let (mut inverses, keep_signs) = (device.scratch(n)?, !matrix.is_symmetric());
+        if let Some(gpu) = device.gpu() {
+            let (found, diagonal) = (device.zeros::<u64>(SMALLEST + 1)?, device.scratch::<f64>(n)?);
+            let common: [&dyn Argument; 6] =
+                [&n, &size, &pattern.offsets, &pattern.indices, matrix.values(), &diagonal];
+            // SAFETY: the matrix is square, and the arrays have an entry for each row.
+            unsafe {
+                gpu.kernel(KERNELS, "read_diagonal", &[])?.launch(Grid::over(n), &common)?;
+                gpu.kernel(KERNELS, "invert_any_diagonal", &[])?
+                    .launch(Grid::over(n), &[&common[..], &[&keep_signs, &inverses, &found]].concat())?;
+            }
+            return Ok(Self::from_parts(1, inverses, &found.to_host()?.as_chunks().0[0]));
         }
+        let entries = |row: usize| {
+            let blocks = pattern.host_entries(row / size).zip(pattern.host_row(row / size));
+            blocks.flat_map(move |(entry, &node)| {
+                (node as usize * size..).zip(&matrix.values().host()[(entry * size + row % size) * size..][..size])
+            })
+        };
+        let diagonal = Vec::from_iter((0..n).map(|row| entries(row).find(|it| it.0 == row).map_or(0.0, |it| *it.1)));
+        let mut found = Found::default();
+        for (row, inverse) in inverses.host_mut().iter_mut().enumerate() {
+            let complement = || {
+                let terms = entries(row).filter(|it| diagonal[it.0].is_normal());
+                Some(terms.map(|(j, a)| (a / diagonal[j] * a).abs()).sum::<f64>()).filter(|sum| sum.is_normal())
+            };
+            let d = match diagonal[row] {
+                d if !d.is_normal() => complement().unwrap_or_else(|| entries(row).map(|it| it.1.abs()).sum()),
+                d if keep_signs => d,
+                d => d.abs(),
+            };
+            *inverse = if d.is_normal() { d.recip() } else { 1.0 };
+            if d.is_normal() {
+                found[LARGEST] = found[LARGEST].max(d.abs().to_bits());
+                found[SMALLEST] = found[SMALLEST].max(!d.abs().to_bits());
+            }
+        }
+        Ok(Self::from_parts(1, inverses, &found))
+    }
+
+    /// z = M⁻¹ r.
+    pub(super) fn apply(&self, r: &Vector, z: &mut Vector) -> Result<()> {
+        let (n, run) = (r.len(), CHUNK / self.width * self.width);
+        assert!(z.len() == n && self.inverses.len() == n * self.width);
+        if let Some(gpu) = r.device().gpu() {
+            let kernel = gpu.kernel(KERNELS, "apply_inverses", &[])?;
+            // SAFETY: the lengths are checked above.
+            return unsafe { kernel.launch(Grid::over(n), &[&n, &self.width, &self.inverses, r.buffer(), z.buffer()]) };
+        }
+        let chunks = r.buffer().host().par_chunks(run).zip(z.buffer_mut().host_mut().par_chunks_mut(run)).enumerate();
+        chunks.with_min_len(grain(run * self.width)).for_each(|(index, (r, z))| self.apply_from(index * run, r, z));
+        Ok(())
+    }
+
+    /// z = M⁻¹ r on the CPU, for whole blocks from unknown `first` on.
+    pub(super) fn apply_from(&self, first: usize, r: &[f64], z: &mut [f64]) {
+        let inverses = &self.inverses.host()[first * self.width..];
+        match self.width {
+            // A literal width unrolls the loops over a block.
+            1 => multiply_blocks(1, inverses, r, z),
+            2 => multiply_blocks(2, inverses, r, z),
+            3 => multiply_blocks(3, inverses, r, z),
+            width => multiply_blocks(width, inverses, r, z),
+        }
+    }
+}
+
+#[inline(always)]
+fn multiply_blocks(width: usize, inverses: &[f64], r: &[f64], z: &mut [f64]) {
+    for ((r, z), inverse) in
+        r.chunks_exact(width).zip(z.chunks_exact_mut(width)).zip(inverses.chunks_exact(width * width))
+    {
+        for (z, row) in z.iter_mut().zip(inverse.chunks_exact(width)) {
+            *z = (1..width).fold(row[0] * r[0], |sum, j| sum + row[j] * r[j]);
+        }
+    }
+}
+
+/// What a matrix's diagonal shows.
+pub(super) struct Findings(Found);
+
+/// The error for an unknown that has no equation.
+pub(super) fn undetermined(place: &str) -> Error {
+    error!(
+        Singular,
+        "nothing determines {place}: the matrix is zero there, and so singular; check that the bilinear form covers \
+         every cell and component with a coefficient that is not zero, or constrain the rest"
+    )
+}
+
+impl Findings {
+    fn first(&self, slot: usize) -> Option<usize> {
+        (self.0[slot] != 0).then_some(!self.0[slot] as usize)
+    }
+
+    /// Whether each block is positive definite.
+    pub(super) fn are_positive(&self) -> bool {
+        [NOT_FINITE, ZERO, NEGATIVE, SINGULAR, INDEFINITE].iter().all(|&slot| self.0[slot] == 0)
+    }
+
+    /// Whether each entry is negative.
+    pub(super) fn are_negative(&self) -> bool {
+        self.0[NEGATIVE] != 0 && [NOT_FINITE, ZERO, POSITIVE].iter().all(|&slot| self.0[slot] == 0)
+    }
+
+    /// Refuses what no method solves: an entry that is not finite, or a first zero whose whole row in `matrix` is zero.
+    pub(super) fn check_usable(
+        &self,
+        matrix: Option<&Matrix>,
+        describe: impl Fn(usize) -> Result<String>,
+    ) -> Result<()> {
+        if let Some(at) = self.first(NOT_FINITE) {
+            bail!(NotFinite, "the matrix is NaN or infinite at {}; check the coefficients there", describe(at)?);
+        }
+        let (Some(matrix), Some(at)) = (matrix, self.first(ZERO)) else { return Ok(()) };
+        let size = matrix.block().0;
+        let ends = matrix.pattern().offsets.read(at / size..at / size + 2)?;
+        let blocks = matrix.values().read(ends[0] as usize * size * size..ends[1] as usize * size * size)?;
+        if blocks.chunks(size).skip(at % size).step_by(size).flatten().all(|&value| value == 0.0) {
+            return Err(undetermined(&describe(at)?));
+        }
+        Ok(())
+    }
+
+    /// Refuses a matrix that cannot be positive definite.
+    pub(super) fn check(&self, describe: impl Fn(usize) -> Result<String>) -> Result<()> {
+        self.check_usable(None, &describe)?;
+        let first = |slot: usize| self.first(slot).map(&describe).transpose();
         if let Some(place) = first(ZERO)? {
             bail!(
-                Singular,
-                "nothing determines {place}: the matrix's diagonal is zero there; check that the bilinear form covers \
-                 every cell and component with a coefficient that is not zero, or constrain the rest"
+                Unsupported,
+                "the matrix is indefinite or singular, with a zero on its diagonal at {place}; {INDEFINITE_ADVICE}"
             );
         }
-        if found[NEGATIVE] != 0 && found[POSITIVE] == 0 {
+        if self.are_negative() {
             bail!(
                 Unsupported,
-                "the bilinear form is negative, and conjugate gradients need it positive definite; change the sign of \
-                 both the bilinear and the linear form, or check that each coefficient is positive and Poisson's ratio below 0.5"
+                "the matrix is negative, and CG, Cholesky and multigrid need it positive definite; change the sign of \
+                 both sides, or check that each coefficient is positive and Poisson's ratio below 0.5"
             );
         }
         if let Some(place) = first(NEGATIVE)?.or(first(INDEFINITE)?) {
@@ -94,14 +237,7 @@ impl Jacobi {
                  bilinear form that does, or constrain it"
             );
         }
-        let [largest, smallest] =
-            if found[POSITIVE] == 0 { [1.0; 2] } else { [found[LARGEST], !found[SMALLEST]].map(f64::from_bits) };
-        Ok(Self { width, inverses, largest, smallest })
-    }
-
-    /// The preconditioner that this is: blocks of one unknown are plain Jacobi.
-    pub(crate) fn kind(&self) -> Preconditioner {
-        if self.width == 1 { Preconditioner::Jacobi } else { Preconditioner::BlockJacobi }
+        Ok(())
     }
 }
 

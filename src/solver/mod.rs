@@ -1,20 +1,40 @@
 //! Solvers for sparse linear systems. They know no mesh.
 
-mod cg;
-mod iteration;
+mod confirm;
+mod direct;
+mod equations;
 mod jacobi;
+mod krylov;
+mod monitor;
 mod multigrid;
+mod null_space;
+mod plan;
+mod prepared;
+mod report;
+mod settings;
+mod setup;
+mod stop;
+mod system;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
-pub(crate) use cg::{Cg, Convergence};
-pub(crate) use jacobi::Jacobi;
+use jacobi::Jacobi;
+pub use monitor::Iteration;
 pub use multigrid::{Hierarchy, trial};
+pub(crate) use null_space::MOST_NULL_VECTORS;
+pub use prepared::Prepared;
+pub(crate) use report::Stopwatch;
+pub use report::{Report, Stage};
+pub use settings::Solver;
+pub use setup::Setup;
+use stop::Stop;
+pub use system::System;
 
-const INDEFINITE_ADVICE: &str = "conjugate gradients need a positive definite form, so check the sign of each term and \
-                                 coefficient, and that Poisson's ratio is below 0.5";
+const INDEFINITE_ADVICE: &str = "CG, Cholesky and multigrid need it positive definite, so check the sign of each term \
+                                 and coefficient, and that Poisson's ratio is below 0.5; or name no method, and one that \
+                                 suits the matrix is chosen";
 
 /// The approximate inverse that speeds up an iterative solve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +44,19 @@ pub enum Preconditioner {
     Jacobi,
     /// The inverse of each node's block on the diagonal. On a scalar space this is [`Jacobi`](Self::Jacobi).
     BlockJacobi,
+    /// One cycle of algebraic multigrid, for a matrix with a positive diagonal.
+    Multigrid,
+    /// The closure that was given to [`System::preconditioner`].
+    Custom,
+    /// No preconditioner.
+    None,
+}
+
+impl Preconditioner {
+    /// Whether it may take far longer than a product.
+    fn is_costly(self) -> bool {
+        matches!(self, Self::Multigrid | Self::Custom)
+    }
 }
 
 impl fmt::Display for Preconditioner {
@@ -31,22 +64,58 @@ impl fmt::Display for Preconditioner {
         f.pad(match self {
             Self::Jacobi => "Jacobi",
             Self::BlockJacobi => "block Jacobi",
+            Self::Multigrid => "multigrid",
+            Self::Custom => "custom",
+            Self::None => "none",
         })
     }
 }
 
-/// The method that solved a linear system.
+/// A way to solve a linear system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
     /// Preconditioned conjugate gradients, for symmetric positive definite matrices.
     Cg,
+    /// The minimal residual method, for symmetric matrices. Its preconditioner is positive definite.
+    Minres,
+    /// Restarted flexible GMRES, for any matrix and any preconditioner.
+    Gmres,
+    /// Stabilised biconjugate gradients, for any matrix. It holds fewer vectors than GMRES, and can break down.
+    BiCgStab,
+    /// A sparse L Lᵀ factorisation on the host, for symmetric positive definite matrices.
+    Cholesky,
+    /// A sparse L D Lᵀ factorisation on the host, for symmetric matrices, saddle points included.
+    Ldlt,
+    /// A sparse LU factorisation with partial pivoting on the host, for any matrix.
+    Lu,
+}
+
+impl Method {
+    /// Whether it is a factorisation. Those run on the host, whichever device holds the matrix.
+    pub fn is_direct(self) -> bool {
+        matches!(self, Self::Cholesky | Self::Ldlt | Self::Lu)
+    }
+
+    fn needs_definiteness(self) -> bool {
+        matches!(self, Self::Cg | Self::Cholesky)
+    }
+
+    fn needs_symmetry(self) -> bool {
+        self.needs_definiteness() || matches!(self, Self::Minres | Self::Ldlt)
+    }
 }
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Cg => "CG",
+            Self::Minres => "MINRES",
+            Self::Gmres => "GMRES",
+            Self::BiCgStab => "BiCGStab",
+            Self::Cholesky => "Cholesky",
+            Self::Ldlt => "LDLT",
+            Self::Lu => "LU",
         })
     }
 }

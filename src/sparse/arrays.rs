@@ -47,6 +47,22 @@ impl Matrix {
     ) -> Result<Self> {
         Arrays { shape, block, offsets, indices, values }.into_matrix(device, 0.0)
     }
+
+    /// A matrix with this pattern and new values, for which [`Solver::refresh`](crate::Solver::refresh) keeps its set-up.
+    ///
+    /// The values go row by row, with the columns of a row ascending, and as in [`from_block_csr`](Self::from_block_csr)
+    /// within a block. Symmetry is found as it is there.
+    pub fn with_values(&self, values: Vec<f64>) -> Result<Self> {
+        let (pattern, block) = (self.pattern(), self.block());
+        let offsets = Vec::from_iter(pattern.offsets.to_host()?.iter().map(|&offset| offset as usize));
+        let indices = pattern.indices.to_host()?.into_owned();
+        let arrays = Arrays { shape: (pattern.rows, pattern.columns), block, offsets, indices, values };
+        arrays.check_structure()?;
+        arrays.check_values()?;
+        let symmetric = arrays.is_symmetric(0.0);
+        let matrix = Self::new(pattern.clone(), block, self.device().upload(arrays.values)?, symmetric);
+        Ok(matrix.with_origin(self.origin().cloned()))
+    }
 }
 
 /// A copy on the device of a matrix of sprs, in CSR or CSC: `Matrix::try_from((&device, &matrix))`.

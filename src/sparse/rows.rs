@@ -49,6 +49,15 @@ impl Matrix {
         Ok(Self::new(Arc::new(pattern), self.block(), values, false))
     }
 
+    /// Changes the sign of every entry.
+    pub(crate) fn negate(&mut self) -> Result<()> {
+        let empty = self.device().zeros(0)?;
+        let mut values = Vector::from_buffer(std::mem::replace(self.values_mut(), empty));
+        let negated = values.scale(-1.0);
+        std::mem::swap(self.values_mut(), values.buffer_mut());
+        negated
+    }
+
     /// Makes the unknowns that are marked 1 zero in the system with this square matrix: their rows, columns and load
     /// are cleared. Their diagonal entries stay, so the matrix keeps its unit and its symmetry.
     pub(crate) fn eliminate(&mut self, fixed: &Buffer<u8>, load: &mut Vector) -> Result<()> {

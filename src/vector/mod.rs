@@ -136,6 +136,22 @@ impl Vector {
         self.sum_products(1.0, Some(other), true)
     }
 
+    /// A copy in which about half of the signs are changed, always the same ones.
+    pub(crate) fn with_random_signs(&self) -> Result<Self> {
+        const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+        let (mut copy, n) = (self.try_clone()?, self.len());
+        if let Some(gpu) = self.device().gpu() {
+            // SAFETY: the copy has `n` entries.
+            unsafe { gpu.kernel(KERNELS, "flip_signs", &[])?.launch(Grid::over(n), &[&n, &MULTIPLIER, &copy.values])? };
+            return Ok(copy);
+        }
+        for (count, value) in (1u64..).zip(copy.values.host_mut()) {
+            let mixed = count.wrapping_mul(MULTIPLIER);
+            *value = f64::from_bits(value.to_bits() ^ (mixed ^ mixed >> 32).wrapping_mul(MULTIPLIER) & 1 << 63);
+        }
+        Ok(copy)
+    }
+
     /// An error, which calls the vector `name`, unless it has this device and length.
     pub(crate) fn check(&self, name: &str, device: &Device, len: usize) -> Result<()> {
         if self.device() != device {

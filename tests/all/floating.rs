@@ -1,7 +1,7 @@
-//! Bodies that can move are refused, and bodies that are only just held are solved.
+//! Bodies that can move are refused unless they are declared, and bodies that are only just held are solved.
 
 use gusset::prelude::*;
-use gusset::{Criterion, ErrorKind};
+use gusset::{Criterion, ErrorKind, Method};
 
 use crate::common::devices;
 
@@ -144,8 +144,19 @@ fn a_loaded_hinge_is_singular() {
         let mesh = builder.group("wall", CellType::Line2, vec![0, 2]).build(&device).unwrap();
         let space = Space::new(&mesh, Element::lagrange(2).vector(2)).unwrap();
         let weight = space.test().at(1) * dx();
-        let mut problem = LinearProblem::new(&space, elasticity(&space), weight, &[Dirichlet::zero("wall")]).unwrap();
-        assert_free(problem.solve(&Inputs::new()), "hinge");
+        let problem = |load| LinearProblem::new(&space, elasticity(&space), load, &[Dirichlet::zero("wall")]).unwrap();
+        assert_free(problem(weight).solve(&Inputs::new()), "hinge");
+        for method in [Method::Cg, Method::Minres, Method::Lu] {
+            assert_free(problem(weight).method(method).solve(&Inputs::new()), "hinge");
+        }
+
+        // Once its motion is declared, a load that does not turn it has a solution.
+        let swing =
+            |x: &[f64], u: &mut [f64]| u.copy_from_slice(&[0.4 - x[1], x[0] - 1.0].map(|u| u * f64::from(x[0] > 1.0)));
+        let declared = |load| problem(load).null_space([Field::from_fn(&space, swing).unwrap()]);
+        assert_free(declared(weight).solve(&Inputs::new()), "inconsistent");
+        let inner_weight = if_less(position().at(0), 1.0, 1.0, 0.0) * weight;
+        assert!(declared(inner_weight).solve(&Inputs::new()).unwrap().at(&[1.0, 0.4]).unwrap()[1] > 0.1);
     }
 }
 
@@ -174,5 +185,75 @@ fn a_slender_cantilever_bends_as_beam_theory_says() {
         let tip = problem.solve(&Inputs::new()).unwrap().at(&[100.0, 0.5]).unwrap()[1];
         assert!((tip / 4e6 - 1.0).abs() < 5e-3, "{tip}");
         assert_eq!(problem.report().criterion(), Some(Criterion::Rounding));
+    }
+}
+
+const METHODS: [Method; 7] =
+    [Method::Cg, Method::Minres, Method::Gmres, Method::BiCgStab, Method::Cholesky, Method::Ldlt, Method::Lu];
+
+#[track_caller]
+fn assert_field(field: gusset::Result<Field>, exact: impl FnMut(&[f64], &mut [f64])) {
+    let field = field.unwrap();
+    let exact = Field::from_fn(field.space(), exact).unwrap().values().unwrap();
+    let errors = field.values().unwrap().into_iter().zip(exact).map(|(found, exact)| (found - exact).abs());
+    let error = errors.fold(0.0, f64::max);
+    assert!(error < 1e-7, "{error:e}");
+}
+
+#[test]
+fn pure_neumann_has_the_solution_of_zero_mean_by_every_method() {
+    for device in devices() {
+        // The grading makes the mean differ from that of the nodes.
+        let grid = Mesh::grid(&device, CellType::Tri3, &[14, 9], &[1.0, 1.0]).unwrap();
+        let space = Space::new(&grid.mapped(|x| x[0] *= x[0]).unwrap(), Element::lagrange(2)).unwrap();
+        let (v, flux) = (space.test(), parameter("flux"));
+        let load = -2.0 * v * dx() + flux * v * ds().on("xmax");
+        for method in METHODS {
+            let problem = LinearProblem::new(&space, laplace(&space), load, &[]).unwrap();
+            let mut problem = problem.floating().method(method).tolerance(1e-11);
+            assert_free(problem.solve(&Inputs::new().scalar(flux, 2.001)), "of its norm in the null space");
+            assert_field(problem.solve(&Inputs::new().scalar(flux, 2.0)), |x, u| u[0] = x[0] * x[0] - 1.0 / 3.0);
+            assert_eq!(problem.report().null_vectors(), 1);
+        }
+        assert_free(solve(&space, laplace(&space), &[]), "LinearProblem::floating");
+    }
+}
+
+#[test]
+fn a_free_or_partly_held_bar_is_stretched_about_its_centre() {
+    for device in devices() {
+        let mesh = Mesh::grid(&device, CellType::Hex8, &[8, 4, 4], &[2.0, 1.0, 1.0]).unwrap();
+        let space = Space::new(&mesh, Element::lagrange(1).vector(3)).unwrap();
+        let pull = space.test().at(0) * ds().on("xmax") - space.test().at(0) * ds().on("xmin");
+        let roller = [Dirichlet::new("xmin", 0.5).component(0)];
+        for (held, motions, start) in [(&[][..], 6, -1.0), (&roller, 3, 0.5)] {
+            for solver in [Solver::new(), Solver::new().method(Method::Cg)] {
+                let problem = LinearProblem::new(&space, elasticity(&space), pull, held).unwrap();
+                let mut problem = problem.floating().solver(solver.tolerance(1e-10));
+                assert_field(problem.solve(&Inputs::new()), |x, u| {
+                    u.copy_from_slice(&[start + x[0], -0.3 * (x[1] - 0.5), -0.3 * (x[2] - 0.5)]);
+                });
+                assert_eq!(problem.report().null_vectors(), motions);
+            }
+        }
+    }
+}
+
+#[test]
+fn each_loose_body_has_its_own_mean_and_a_field_must_be_in_the_null_space() {
+    for device in devices() {
+        let rods = Mesh::builder(1, vec![0.0, 1.0, 2.0, 3.0, 4.0, 6.0]).cells(CellType::Line2, (0..6).collect());
+        let mesh = rods.group("wall", CellType::Point1, vec![0]).build(&device).unwrap();
+        let space = Space::new(&mesh, Element::lagrange(1)).unwrap();
+        let (slope, wall) = (grad(space.test()).at(0) * dx(), [Dirichlet::zero("wall")]);
+        let problem = || LinearProblem::new(&space, laplace(&space), slope, &wall).unwrap();
+        let exact = |x: &[f64], u: &mut [f64]| u[0] = x[0] - [0.0, 2.5, 5.0, 5.0][x[0] as usize / 2];
+        let on =
+            |from: f64, to: f64| Field::from_fn(&space, |x, u| u[0] = f64::from((from..=to).contains(&x[0]))).unwrap();
+        assert_field(problem().floating().solve(&Inputs::new()), exact);
+        assert_field(problem().null_space([on(2.0, 6.0), on(4.0, 6.0)]).solve(&Inputs::new()), exact);
+        assert_free(problem().null_space([on(2.0, 3.0)]).solve(&Inputs::new()), "the point (4)");
+        let error = problem().null_space([on(0.0, 6.0)]).solve(&Inputs::new()).unwrap_err();
+        assert!(error.kind() == ErrorKind::Argument && error.to_string().contains("not in the null space"), "{error}");
     }
 }

@@ -18,6 +18,7 @@ mod meshes;
 mod poisson;
 mod problems;
 mod selector;
+mod solvers;
 mod triplets;
 mod verify;
 mod vtu;

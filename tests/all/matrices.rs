@@ -74,7 +74,7 @@ fn assert_matches(path: &Path, expected: &Value) {
         let formats = assert_products_agree(&matrix, &host, &name);
         assert!(formats.iter().any(|format| format == "CSR") && formats.iter().any(|format| format == "HDC"));
 
-        let found = matrix_info::describe(&device, path).unwrap();
+        let found = matrix_info::describe(&device, path, false).unwrap();
         assert_eq!(found.as_object().unwrap().len(), 4);
         assert_eq!((&found["shape"], &found["stored_entries"]), (&expected["shape"], &expected["stored_entries"]));
         assert!(formats.iter().any(|format| found["selected"] == *format), "{name}: {found}");
@@ -94,6 +94,47 @@ fn matrices_from_public_collections_match_in_every_format() {
     let matrices = Vec::from_iter(expected.as_object().unwrap().iter().filter(|(name, _)| name.ends_with(".mtx")));
     assert!(matrices.len() > 20);
     matrices.into_iter().for_each(|(name, expected)| assert_matches(&corpus.join(name), expected));
+}
+
+#[test]
+fn every_square_matrix_from_public_collections_is_solved_or_found_singular() {
+    let Some(corpus) = shared("corpus/matrices") else { return };
+    let mut solved = 0;
+    for path in fs::read_dir(corpus).unwrap().map(|entry| entry.unwrap().path()) {
+        for device in devices() {
+            let Ok(matrix) = Matrix::read(&device, &path) else { continue };
+            let host = CsMat::try_from(&matrix).unwrap();
+            let times = |x: &[f64], map: fn(f64) -> f64| {
+                Vec::from_iter(host.outer_iterator().map(|row| row.iter().map(|(j, a)| map(a * x[j])).sum::<f64>()))
+            };
+            let b = times(&vec![1.0; host.cols()], |term| term);
+            match Solver::new().solve(&matrix, &Vector::from_slice(&device, &b).unwrap()) {
+                Err(error) if host.rows() != host.cols() => assert!(error.to_string().contains("square"), "{error}"),
+                Err(error) if path.ends_with("dwt_992.mtx") => assert_eq!(error.kind(), ErrorKind::Singular),
+                solution => {
+                    let (x, report) = solution.unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+                    let x = x.to_vec().unwrap();
+                    let norm = |values: &[f64]| values.iter().fold(0.0, |norm: f64, value| norm.hypot(*value));
+                    let r = Vec::from_iter(times(&x, |term| term).iter().zip(&b).map(|(ax, b)| b - ax));
+                    let backward = norm(&r) / (norm(&times(&x, f64::abs)) + norm(&b));
+                    assert!(backward < 1e-14, "{}: {backward:e}\n{report}", path.display());
+                    solved += usize::from(!device.is_gpu());
+                }
+            }
+        }
+    }
+    assert!(solved >= 16);
+}
+
+#[test]
+fn the_example_adds_its_solve_and_refuses_a_matrix_that_is_not_square() {
+    for device in devices() {
+        let found = matrix_info::describe(&device, Path::new("tests/data/zero_rhs_spd.mtx"), true).unwrap();
+        assert_eq!((found.as_object().unwrap().len(), &found["method"]), (8, &json!("Cholesky")));
+        assert!(found["iterations"].as_u64().unwrap() < 4 && found["residual"].as_f64().unwrap() < 1e-14, "{found}");
+        let error = matrix_info::describe(&device, Path::new("tests/data/rank2_snapshots.mtx"), true).unwrap_err();
+        assert!(error.to_string().contains("12 rows and 6 columns"), "{error}");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Linear problems: constraints, reactions, options, the report and projection, against closed forms.
 
 use gusset::prelude::*;
-use gusset::{Criterion, ErrorKind, Format, Operator, Preconditioner, Stage};
+use gusset::{Criterion, ErrorKind, Format, Method, Operator, Preconditioner, Stage};
 
 use crate::common::devices;
 
@@ -140,16 +140,17 @@ fn mistakes_are_errors_that_say_what_to_try() {
         );
 
         let with = |bilinear| problem(&space, bilinear, v * dx(), &[Dirichlet::zero("xmin")]);
-        assert_fails(with(a + grad(u).at(0) * v * dx()).solve(&none), Unsupported, "not symmetric");
-        assert_fails(with(-a).solve(&none), Unsupported, "change the sign");
-        assert_fails(with(a - 5.0 * u * v * dx()).solve(&none), Unsupported, "indefinite");
+        let by_cg = |bilinear| with(bilinear).method(Method::Cg);
+        assert_fails(by_cg(a + grad(u).at(0) * v * dx()).solve(&none), Unsupported, "not symmetric");
+        assert_fails(by_cg(-a).solve(&none), Unsupported, "change the sign");
+        assert_fails(by_cg(a - 5.0 * u * v * dx()).solve(&none), Unsupported, "indefinite");
         assert_fails(with(a).tolerance(-1.0).solve(&none), Argument, "tolerance");
 
         let mut solved = with(a);
         assert_fails(solved.reaction("xmin"), Argument, "call solve");
         solved.solve(&none).unwrap();
         assert_fails(solved.reaction("xmax"), Group, "no reaction");
-        let mut cut_short = solved.max_iterations(2);
+        let mut cut_short = solved.preconditioner(Preconditioner::Jacobi).max_iterations(2);
         assert_fails(cut_short.solve(&none), NotConverged, "max_iterations");
         assert_fails(cut_short.work(), Argument, "call solve");
         assert_eq!(cut_short.report().criterion(), None);
@@ -170,8 +171,7 @@ fn a_second_solve_repeats_the_bits_and_the_report_tells_of_it() {
         let report = problem.report();
         assert_eq!((report.device(), report.unknowns(), report.criterion()), (&device, 20, Some(Criterion::Tolerance)));
         assert!(report.residual() <= 1e-8 && report.iterations() > 0 && report.seconds(Stage::Preparation) == 0.0);
-        for line in
-            ["unknowns = 20", "method = CG", "preconditioner = Jacobi", "format = HDC", "diagonal_share = 1.0000"]
+        for line in ["unknowns = 20", "method = Cholesky", "runs_on = host", "format = HDC", "diagonal_share = 1.0000"]
         {
             assert!(report.to_string().lines().any(|it| it == line), "{report}");
         }

@@ -1,0 +1,169 @@
+//! What every method needs of a linear system: its product, its preconditioner and its null space.
+
+use super::multigrid::Multigrid;
+use super::null_space::NullSpace;
+use super::system::Function;
+use super::{Jacobi, Preconditioner};
+use crate::device::Device;
+use crate::error::{Result, bail};
+use crate::sparse::{Format, Operator};
+use crate::vector::{Vector, exponent, power_of_two};
+
+/// An operator's u · A A u and A u · A u may differ by this share. It leaves room for one that holds an inner solve.
+const ASYMMETRY: f64 = 1e-6;
+
+pub(super) enum Map<'a> {
+    Matrix(Operator<'a>),
+    Function(Function<'a>),
+}
+
+/// A multigrid hierarchy, and where it came from.
+pub(super) struct Cycle {
+    pub(super) multigrid: Multigrid,
+    pub(super) careful: bool,
+    pub(super) age: Age,
+    /// What the latest solve took before the first refresh.
+    pub(super) iterations: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Age {
+    Fresh,
+    /// It holds the values of an earlier matrix.
+    Stale,
+    /// It holds this matrix's values, in the aggregates of an earlier one.
+    Refreshed,
+}
+
+pub(super) struct Equations<'a> {
+    pub(super) device: Device,
+    pub(super) unknowns: usize,
+    pub(super) map: Map<'a>,
+    pub(super) null: NullSpace,
+    /// The square root of the size of the largest entries, as a power of two.
+    pub(super) unit: f64,
+    /// The one in use. What it needs is in the fields below.
+    pub(super) preconditioner: Preconditioner,
+    /// Every matrix has one.
+    pub(super) jacobi: Option<Jacobi>,
+    pub(super) cycle: Option<Cycle>,
+    pub(super) custom: Option<Function<'a>>,
+}
+
+/// The power of two near the square root of a size.
+pub(super) fn root_of(size: f64) -> f64 {
+    power_of_two(exponent(size) / 2)
+}
+
+/// Calls a user's closure, which could put any vector in the result's place.
+fn call(function: &mut Function, name: &str, x: &Vector, y: &mut Vector) -> Result<()> {
+    function(x, y).and_then(|()| y.check("its result", x.device(), x.len())).map_err(|cause| cause.within(name))
+}
+
+impl<'a> Equations<'a> {
+    pub(super) fn len(&self) -> usize {
+        self.unknowns
+    }
+
+    pub(super) fn operator(&self) -> Option<&Operator<'a>> {
+        if let Map::Matrix(operator) = &self.map { Some(operator) } else { None }
+    }
+
+    /// The hierarchy, if it is the preconditioner in use.
+    pub(super) fn multigrid(&self) -> Option<&Cycle> {
+        self.cycle.as_ref().filter(|_| self.preconditioner == Preconditioner::Multigrid)
+    }
+
+    /// Whether the product and the preconditioner do nothing but queue our own kernels, so that a graph can hold them.
+    pub(super) fn only_queues(&self) -> bool {
+        self.operator().is_some_and(|operator| operator.format() != Format::Cusparse)
+            && self.preconditioner != Preconditioner::Custom
+            && self.multigrid().is_none_or(|cycle| !cycle.multigrid.hierarchy().formats().contains(&Format::Cusparse))
+    }
+
+    pub(super) fn zeros(&self) -> Result<Vector> {
+        Vector::zeros(&self.device, self.unknowns)
+    }
+
+    /// y = A x.
+    pub(super) fn multiply(&mut self, x: &Vector, y: &mut Vector) -> Result<()> {
+        match &mut self.map {
+            Map::Matrix(operator) => operator.apply(x, y),
+            Map::Function(function) => call(function, "the operator", x, y),
+        }
+    }
+
+    pub(super) fn product(&mut self, x: &Vector) -> Result<Vector> {
+        let mut y = self.zeros()?;
+        self.multiply(x, &mut y)?;
+        Ok(y)
+    }
+
+    /// r -= A x.
+    pub(super) fn subtract_product(&mut self, x: &Vector, r: &mut Vector) -> Result<()> {
+        match self.operator() {
+            Some(operator) => operator.apply_scaled(-1.0, x, 1.0, r),
+            None => r.add_scaled(-1.0, &self.product(x)?),
+        }
+    }
+
+    /// ‖|A||x|‖, the scale of the rounding errors in a product. A closure shows no entries, but with random signs in x
+    /// little of its product cancels.
+    pub(super) fn magnitude(&mut self, x: &Vector) -> Result<f64> {
+        match self.operator() {
+            Some(operator) => operator.matrix().multiply_magnitudes(x)?.norm(),
+            None => Ok(2.0 * self.product(&x.with_random_signs()?)?.norm()?),
+        }
+    }
+
+    /// Whether this energy x · A x is all rounding error. Of a closure that is not known.
+    pub(super) fn is_rounding(&self, energy: f64, x: &Vector) -> Result<bool> {
+        let Some(operator) = self.operator() else { return Ok(false) };
+        Ok(energy.abs() < 2.0 * f64::EPSILON * x.dot_magnitudes(&operator.matrix().multiply_magnitudes(x)?)?)
+    }
+
+    /// z = M⁻¹ r.
+    pub(super) fn precondition(&mut self, r: &Vector, z: &mut Vector) -> Result<()> {
+        match (self.preconditioner, &self.map, &self.jacobi, &mut self.cycle, &mut self.custom) {
+            (Preconditioner::Custom, .., Some(custom)) => call(custom, "the preconditioner", r, z),
+            (Preconditioner::Multigrid, Map::Matrix(operator), Some(jacobi), Some(cycle), _) => {
+                cycle.multigrid.apply(operator, jacobi, r, z)
+            }
+            (Preconditioner::Jacobi | Preconditioner::BlockJacobi, _, Some(jacobi), ..) => jacobi.apply(r, z),
+            _ => z.buffer_mut().copy_from(r.buffer()),
+        }
+    }
+
+    /// ‖M⁻¹ r‖, with the M that an iteration uses.
+    pub(super) fn preconditioned_norm(&mut self, r: &Vector) -> Result<f64> {
+        if self.preconditioner == Preconditioner::None {
+            return Ok(r.norm()? / self.unit / self.unit);
+        }
+        let mut z = self.zeros()?;
+        self.precondition(r, &mut z)?;
+        self.null.remove_from(&mut z)?;
+        z.norm()
+    }
+
+    /// Finds a closure's unit from its product with a rough vector of the load's shape, and checks that it is
+    /// `symmetric` if that is assumed. The load's largest entry is of the order of 1.
+    pub(super) fn probe(&mut self, load: &Vector, symmetric: bool) -> Result<()> {
+        let u = load.with_random_signs()?;
+        let mut v = self.product(&u)?;
+        let size = v.max_abs()?;
+        if !size.is_finite() {
+            bail!(NotFinite, "the operator gives NaN or infinity for a finite vector; check its closure");
+        }
+        self.unit = if size == 0.0 { 1.0 } else { root_of(size) };
+        if symmetric {
+            let scale = self.unit.recip().powi(2);
+            v.scale(scale)?;
+            let mut w = self.product(&v)?;
+            w.scale(scale)?;
+            if (u.dot(&w)? - v.dot(&v)?).abs() > ASYMMETRY * u.norm()? * w.norm()? {
+                bail!(Unsupported, "the operator is not symmetric, and this method needs it to be; use GMRES");
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,258 @@
+//! The automatic choice: which methods to try on a system, in which order, and why.
+
+use std::fmt;
+
+use super::{Method, Preconditioner, Solver, Stop};
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::sparse::Matrix;
+
+/// Up to these many unknowns a factorisation costs less than the set-up of multigrid.
+const TINY: usize = 2000;
+/// Up to these many rows a matrix of which nothing is known is factorised, since multigrid may not suit it.
+const SMALL: usize = 50_000;
+/// A band is factorised on the CPU if that takes at most these many multiply-adds for each entry of the matrix, about
+/// the time of a solve by multigrid, and if the unknowns are too few for many threads to change that.
+const NARROW: f64 = 1000.0;
+const BANDED: usize = 100_000;
+
+/// The multiply-adds that a factorisation may take: where multigrid is likely to work, where it is not, and where
+/// nothing else has.
+const QUICK: f64 = 1e10;
+const FAIR: f64 = 2e11;
+const LAST: f64 = 4e12;
+
+/// One way to solve.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Candidate {
+    pub(super) method: Method,
+    pub(super) preconditioner: Preconditioner,
+    /// The most multiply-adds of a factorisation.
+    pub(super) budget: f64,
+    /// Whether slow convergence is reason enough to go on to the next.
+    pub(super) hasty: bool,
+    /// Whether it is only for a matrix that may be positive definite, or only for one that is not.
+    definite: Option<bool>,
+}
+
+impl Candidate {
+    fn new(method: Method, preconditioner: Preconditioner) -> Self {
+        Self { method, preconditioner, budget: f64::INFINITY, hasty: false, definite: None }
+    }
+
+    fn only(self, definite: bool) -> Self {
+        Self { definite: Some(definite), ..self }
+    }
+
+    fn hasty(self) -> Self {
+        Self { hasty: true, ..self }
+    }
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.preconditioner {
+            Preconditioner::None => write!(f, "{}", self.method),
+            Preconditioner::Custom => write!(f, "{} with the given preconditioner", self.method),
+            Preconditioner::BlockJacobi => write!(f, "{} with Jacobi", self.method),
+            preconditioner => write!(f, "{} with {preconditioner}", self.method),
+        }
+    }
+}
+
+/// The candidates for a system, and how far a solve has come through them.
+pub(super) struct Plan {
+    candidates: Vec<Candidate>,
+    pub(super) reason: String,
+    /// Whether the diagonal allows the matrix to be positive definite.
+    positive: bool,
+    at: usize,
+    /// Whether it may still be.
+    definite: bool,
+    /// The largest budget that a factorisation has been refused under.
+    refused: f64,
+    /// The failure that says the most so far.
+    failure: Option<Error>,
+}
+
+impl Plan {
+    /// `custom` says whether the system has a preconditioner of its own, and `positive` whether the blocks on the
+    /// matrix's diagonal are positive definite.
+    pub(super) fn new(solver: &Solver, matrix: Option<&Matrix>, custom: bool, positive: bool) -> Result<Self> {
+        use {Method::*, Preconditioner as P};
+        let preconditioner = given_preconditioner(solver, matrix.is_some(), custom)?;
+        let symmetric = matrix.is_some_and(Matrix::is_symmetric);
+        let (candidates, reason) = match (solver.method, preconditioner, matrix) {
+            (Some(method), _, Some(_)) if method.needs_symmetry() && !symmetric => bail!(
+                Unsupported,
+                "the matrix is not symmetric, and {method} needs it to be; use GMRES or LU, or name no method. A form's \
+                 symmetry is read from its formula, so write a symmetric tensor coefficient k as sym(k)"
+            ),
+            (Some(method), ..) => {
+                let list = match preconditioner {
+                    _ if method.is_direct() => vec![Candidate::new(method, P::None)],
+                    Some(preconditioner) => vec![Candidate::new(method, preconditioner)],
+                    None if !positive => vec![Candidate::new(method, P::BlockJacobi)],
+                    None => [P::Multigrid, P::BlockJacobi].map(|it| Candidate::new(method, it)).into(),
+                };
+                let definite = method.needs_definiteness().then_some(true);
+                (Vec::from_iter(list.into_iter().map(|it| Candidate { definite, ..it })), "it was asked for".into())
+            }
+            (None, _, None) => {
+                (vec![Candidate::new(Gmres, preconditioner.unwrap_or(P::None))], "the operator is a closure".into())
+            }
+            (None, Some(preconditioner), Some(_)) => {
+                let with = |method| Candidate::new(method, preconditioner);
+                let list = match preconditioner {
+                    _ if !symmetric => vec![with(Gmres), with(BiCgStab)],
+                    P::Multigrid | P::Custom => vec![with(Cg).only(true), with(Gmres).only(false)],
+                    _ => vec![with(Cg).only(true), with(Minres).only(false)],
+                };
+                (list, format!("a preconditioner was given, and {}", describe(symmetric, positive)))
+            }
+            (None, None, Some(_)) if solver.direct => {
+                let reason = format!("a factorisation was asked for, and {}", describe(symmetric, positive));
+                (factorisations(symmetric, f64::INFINITY), reason)
+            }
+            (None, None, Some(matrix)) => automatic(matrix, positive),
+        };
+        let mut plan = Self { candidates, reason, positive, at: 0, definite: positive, refused: 0.0, failure: None };
+        plan.reset();
+        Ok(plan)
+    }
+
+    pub(super) fn current(&self) -> Candidate {
+        self.candidates[self.at]
+    }
+
+    /// Goes back to the first candidate, and forgets what has failed.
+    pub(super) fn reset(&mut self) {
+        (self.definite, self.refused, self.failure) = (self.positive, 0.0, None);
+        self.at = self.next_from(0).unwrap_or(0);
+    }
+
+    /// Goes to the candidate that solved an earlier matrix, if it is one for this matrix too. Gives whether it moved.
+    pub(super) fn resume(&mut self, earlier: Candidate) -> bool {
+        let suits = |it: &Candidate| *it == earlier && (self.positive || it.definite != Some(true));
+        let Some(at) = self.candidates.iter().position(suits).filter(|&at| at > self.at) else { return false };
+        (self.at, self.definite) = (at, earlier.definite.unwrap_or(self.definite));
+        true
+    }
+
+    fn next_from(&self, first: usize) -> Option<usize> {
+        (first..self.candidates.len()).find(|&at| {
+            let Candidate { definite, budget, .. } = self.candidates[at];
+            definite.is_none_or(|definite| definite == self.definite) && budget > self.refused
+        })
+    }
+
+    /// Goes on to the next candidate after a failure, or gives the error that ends the solve.
+    pub(super) fn reject(&mut self, stop: Stop, failure: Error) -> Result<()> {
+        let Candidate { method, budget, definite, .. } = self.current();
+        // A method that only iterates on an indefinite matrix can take a hard one for singular.
+        let certain = method == Method::Cg || method.is_direct();
+        if matches!(stop, Stop::AtLimit | Stop::Cancelled) || stop == Stop::Singular && certain {
+            return Err(failure);
+        }
+        let mut first = self.at + 1;
+        if stop == Stop::Indefinite && definite == Some(true) {
+            (self.definite, first) = (false, 0);
+        } else if stop == Stop::Costly && budget.is_finite() {
+            self.refused = budget;
+        }
+        let failure = match self.failure.take() {
+            Some(earlier) if stop == Stop::Costly || earlier.kind() == ErrorKind::Singular => earlier,
+            _ => failure,
+        };
+        let Some(next) = self.next_from(first) else { return Err(failure) };
+        (self.at, self.failure) = (next, Some(failure));
+        Ok(())
+    }
+}
+
+/// The preconditioner that the settings or the system fix, if they agree.
+fn given_preconditioner(solver: &Solver, has_matrix: bool, custom: bool) -> Result<Option<Preconditioner>> {
+    let given = match (solver.preconditioner, custom) {
+        (None | Some(Preconditioner::Custom), true) => Some(Preconditioner::Custom),
+        (Some(named), true) => {
+            bail!(Argument, "the system has its own preconditioner, and {named} is named too; drop one")
+        }
+        (Some(Preconditioner::Custom), false) => {
+            bail!(Argument, "a custom preconditioner is a closure; give it to System::preconditioner")
+        }
+        (None | Some(Preconditioner::None), false) if !has_matrix => Some(Preconditioner::None),
+        (Some(named), false) if !has_matrix => {
+            bail!(Argument, "{named} needs a matrix, and the operator is a closure; use System::preconditioner")
+        }
+        (named, false) => named,
+    };
+    if solver.direct || solver.method.is_some_and(Method::is_direct) {
+        if !has_matrix {
+            bail!(Argument, "a factorisation needs a matrix, and the operator is a closure; use an iterative method");
+        }
+        if given.is_some_and(|given| given != Preconditioner::None) {
+            bail!(Argument, "a factorisation takes no preconditioner; drop it, or use an iterative method");
+        }
+        return Ok(None);
+    }
+    Ok(given)
+}
+
+fn describe(symmetric: bool, positive: bool) -> &'static str {
+    match (symmetric, positive) {
+        (true, true) => "the matrix is symmetric with a positive diagonal",
+        (true, false) => "the matrix is symmetric and not positive definite",
+        (false, _) => "the matrix is not symmetric",
+    }
+}
+
+fn factorisations(symmetric: bool, budget: f64) -> Vec<Candidate> {
+    let by = |method| Candidate { budget, ..Candidate::new(method, Preconditioner::None) };
+    match symmetric {
+        true => vec![by(Method::Cholesky).only(true), by(Method::Ldlt).only(false), by(Method::Lu).only(false)],
+        false => vec![by(Method::Lu)],
+    }
+}
+
+/// Whether the CPU factorises the matrix faster than it iterates, even in the order that its unknowns have.
+fn is_narrow_band(matrix: &Matrix) -> bool {
+    if matrix.device().is_gpu() || matrix.rows() > BANDED {
+        return false;
+    }
+    let (pattern, size) = (matrix.pattern(), matrix.block().0);
+    let reach = |row: usize| pattern.host_row(row).first().map_or(0, |&first| row.saturating_sub(first as usize) + 1);
+    let work = (0..pattern.rows).map(|row| ((reach(row) * size) as f64).powi(2) * size as f64).sum::<f64>();
+    work <= NARROW * matrix.stored_entries() as f64
+}
+
+fn automatic(matrix: &Matrix, positive: bool) -> (Vec<Candidate>, String) {
+    use {Method::*, Preconditioner::*};
+    let (symmetric, rows) = (matrix.is_symmetric(), matrix.rows());
+    let (first, why) = match () {
+        () if rows <= TINY => (LAST, "small"),
+        () if rows <= SMALL && matrix.origin().is_none() => {
+            (FAIR, "of moderate size, with nothing known of its unknowns")
+        }
+        () if !positive => (FAIR, "unfit for multigrid"),
+        () if !symmetric => (QUICK, "is factorised if that is quick"),
+        () if is_narrow_band(matrix) => (FAIR, "a narrow band"),
+        () => (0.0, "too large to factorise quickly"),
+    };
+    let mut list = if first > 0.0 { factorisations(symmetric, first) } else { Vec::new() };
+    let fair = if first < FAIR { factorisations(symmetric, FAIR) } else { Vec::new() };
+    let with = Candidate::new;
+    if symmetric {
+        list.push(with(Cg, Multigrid).only(true).hasty());
+        list.extend(fair);
+        list.extend([with(Cg, Multigrid).only(true), with(Cg, BlockJacobi).only(true)]);
+        list.extend(positive.then_some(with(Gmres, Multigrid).only(false).hasty()));
+        list.push(with(Minres, BlockJacobi).only(false));
+    } else {
+        list.extend(positive.then_some(with(Gmres, Multigrid).hasty()));
+        list.extend(fair);
+        list.extend([with(Gmres, BlockJacobi), with(BiCgStab, BlockJacobi)]);
+    }
+    if first < LAST {
+        list.extend(factorisations(symmetric, LAST));
+    }
+    (list, format!("{}, and {why}", describe(symmetric, positive)))
+}

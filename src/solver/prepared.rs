@@ -1,0 +1,278 @@
+//! A system with its set-up, and the walk through the candidates that may solve it.
+
+use std::fmt;
+
+use super::confirm::{Engine, Task};
+use super::direct::Factors;
+use super::equations::{Age, Equations, Map, root_of};
+use super::krylov::Patience;
+use super::monitor::Monitor;
+use super::plan::{Candidate, Plan};
+use super::setup::{selector, survey_diagonal};
+use super::system::{Describe, Given};
+use super::{Criterion, Method, Preconditioner, Report, Setup, Solver, Stage, Stop, Stopwatch, System};
+use crate::device::Buffer;
+use crate::error::{Result, bail};
+use crate::sparse::Operator;
+use crate::vector::Vector;
+
+/// The matrix entries above which work on the CPU is worth running inside rayon's pool.
+const THREADED: usize = 1 << 16;
+
+/// A system whose factors or preconditioner are built, from [`Solver::prepare`]. It solves for any number of right-hand
+/// sides.
+///
+/// ```
+/// use gusset::{Device, Matrix, Solver, Vector};
+///
+/// let device = Device::auto()?;
+/// let matrix = Matrix::from_csr(&device, (2, 2), vec![0, 1, 2], vec![0, 1], vec![4.0, 16.0])?;
+/// let (solver, b) = (Solver::new().direct(), Vector::from_slice(&device, &[16.0, 16.0])?);
+/// let mut factors = solver.prepare(&matrix)?;
+/// assert_eq!(factors.solve(&b)?.to_vec()?, [4.0, 1.0]);
+///
+/// let (setup, stiffer) = (factors.into_setup(), matrix.with_values(vec![16.0, 64.0])?);
+/// assert_eq!(solver.refresh(&stiffer, setup)?.solve(&b)?.to_vec()?, [1.0, 0.25]);
+/// # gusset::Result::Ok(())
+/// ```
+pub struct Prepared<'a> {
+    pub(super) solver: Solver,
+    pub(super) equations: Equations<'a>,
+    pub(super) fixed: Option<&'a Buffer<u8>>,
+    pub(super) describe: Describe<'a>,
+    /// Whether every unknown that is free has a negative entry on the diagonal.
+    negative: bool,
+    pub(super) plan: Plan,
+    /// The candidate whose set-up was the last to succeed, unless a solve has failed since.
+    pub(super) proven: Option<Candidate>,
+    pub(super) factors: Option<Factors>,
+    pub(super) report: Report,
+    /// Whether the report tells of a solve already.
+    solved: bool,
+}
+
+impl<'a> Prepared<'a> {
+    /// Looks at the matrix's diagonal, makes the plan and converts to the format. The rest is built when it is needed.
+    pub(crate) fn new(solver: &Solver, system: System<'a>, setup: Setup, report: Option<Report>) -> Result<Self> {
+        let report = report.unwrap_or_else(|| Report::new(&system.device, system.unknowns));
+        let watch = &mut Stopwatch::new(&system.device);
+        let mut prepared = Self::survey(solver, system, setup, &report).map_err(|cause| report.explain(cause))?;
+        prepared.name_candidate();
+        prepared.report.lap(Stage::Setup, watch)?;
+        Ok(prepared)
+    }
+
+    fn survey(solver: &Solver, system: System<'a>, mut setup: Setup, report: &Report) -> Result<Self> {
+        let System { device, unknowns, given, preconditioner: custom, null_space, fixed, describe } = system;
+        let (mut report, mut negative) = (report.clone(), false);
+        solver.check()?;
+        let (map, jacobi, mut plan) = match given {
+            Given::Function(function) => {
+                setup = Setup::default();
+                (Map::Function(function), None, Plan::new(solver, None, custom.is_some(), true)?)
+            }
+            Given::Matrix(matrix) => {
+                let (jacobi, findings) = survey_diagonal(solver, matrix, fixed, describe)?;
+                let plan = Plan::new(solver, Some(matrix), custom.is_some(), findings.are_positive())?;
+                let first = plan.current();
+                if first.method.needs_definiteness() || first.preconditioner == Preconditioner::Multigrid {
+                    findings.check_usable(Some(matrix), describe)?;
+                    findings.check(describe)?;
+                }
+                negative = findings.are_negative();
+                setup.outdate(matrix);
+                let operator = match setup.layout.take() {
+                    Some(layout) => Operator::refreshed(matrix, layout)?,
+                    None => {
+                        Operator::with_selector(matrix, &solver.selector.clone().unwrap_or_else(|| selector(first)))?
+                    }
+                };
+                (report.choice, report.diagonal_share) = (Some(operator.choice().clone()), operator.diagonal_share());
+                (Map::Matrix(operator), Some(jacobi), plan)
+            }
+        };
+        if setup.candidate.is_some_and(|earlier| plan.resume(earlier)) {
+            report.attempts.push(format!("{} came first, since it served the last matrix", plan.current()));
+        }
+        let (unit, null) = (jacobi.as_ref().map_or(1.0, |jacobi| root_of(jacobi.largest)), Default::default());
+        let (preconditioner, cycle) = (Preconditioner::None, setup.cycle);
+        let mut equations = Equations { device, unknowns, map, null, unit, preconditioner, jacobi, cycle, custom };
+        for (index, vector) in null_space.into_iter().enumerate() {
+            equations.declare(vector, &format!("vector {index} of the null space"))?;
+        }
+        let (solver, factors, proven) = (solver.clone(), setup.factors, setup.candidate);
+        Ok(Self { solver, equations, fixed, describe, negative, plan, proven, factors, report, solved: false })
+    }
+
+    /// The solution of A x = b.
+    pub fn solve(&mut self, b: &Vector) -> Result<Vector> {
+        self.solve_with(b, None)
+    }
+
+    /// As [`solve`](Self::solve), with an iteration that starts from a guess. The tolerance is still relative to `b`.
+    pub fn solve_from(&mut self, b: &Vector, guess: &Vector) -> Result<Vector> {
+        self.solve_with(b, Some(guess))
+    }
+
+    /// Sets `z` to the preconditioner's approximation of A⁻¹ `r`, such as one cycle of multigrid. Factors give the
+    /// solution, and no residual is checked.
+    pub fn precondition(&mut self, r: &Vector, z: &mut Vector) -> Result<()> {
+        r.check("the vector", &self.equations.device, self.equations.len())?;
+        z.check("the result", &self.equations.device, self.equations.len())?;
+        if !self.is_built(self.plan.current()) {
+            self.build()?;
+        }
+        match &self.factors {
+            Some(factors) => z.buffer_mut().write(0, &factors.solve(&r.buffer().to_host()?)?.0),
+            None => self.equations.precondition(r, z),
+        }
+    }
+
+    /// The account of the latest solve. The first also counts the set-up.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// Lets go of the matrix, so that it can be refilled, and keeps the rest for [`Solver::refresh`].
+    pub fn into_setup(self) -> Setup {
+        let Map::Matrix(operator) = self.equations.map else { return Setup::default() };
+        let (matrix, candidate) = (operator.matrix(), self.proven);
+        let shape = Some((matrix.pattern().clone(), matrix.block(), matrix.is_symmetric()));
+        let layout = Some(operator.into_layout());
+        Setup { shape, layout, cycle: self.equations.cycle, factors: self.factors, candidate }
+    }
+
+    pub(crate) fn operator(&self) -> Option<&Operator<'a>> {
+        self.equations.operator()
+    }
+
+    pub(crate) fn is_negative(&self) -> bool {
+        self.negative
+    }
+
+    pub(crate) fn report_mut(&mut self) -> &mut Report {
+        &mut self.report
+    }
+
+    /// Adds a vector to the null space, before anything is built. Messages call it `name`.
+    pub(crate) fn declare(&mut self, vector: Vector, name: &str) -> Result<()> {
+        self.equations.declare(vector, name)
+    }
+
+    /// An orthonormal basis of the declared null space.
+    pub(crate) fn null_space(&self) -> &[Vector] {
+        self.equations.null.vectors()
+    }
+
+    /// Builds what the first candidate needs that can be built.
+    pub(super) fn build(&mut self) -> Result<()> {
+        self.attempt(|this, _, monitor, watch| this.set_up(monitor, watch))
+    }
+
+    pub(crate) fn solve_with(&mut self, b: &Vector, guess: Option<&Vector>) -> Result<Vector> {
+        if std::mem::replace(&mut self.solved, true) {
+            self.report.start_again();
+        }
+        self.attempt(|this, solver, monitor, watch| {
+            let solution = this.find(solver, b, guess, monitor, watch);
+            this.report.history = std::mem::take(&mut monitor.history);
+            this.report.criterion = solution.as_ref().ok().map(|(_, criterion)| *criterion);
+            let waited = this.report.lap(Stage::Iteration, watch);
+            solution.and_then(|(x, _)| waited.map(|()| x))
+        })
+    }
+
+    /// Runs some work under a monitor. Its error gets the report, and the next attempt starts at the first candidate.
+    fn attempt<T: Send>(
+        &mut self,
+        work: impl FnOnce(&mut Self, &Solver, &mut Monitor, &mut Stopwatch) -> Result<T> + Send,
+    ) -> Result<T> {
+        let (solver, watch) = (self.solver.clone(), &mut Stopwatch::new(&self.equations.device));
+        let monitor = &mut Monitor::new(&solver, self.plan.current().method);
+        let entries = self.operator().map_or(0, |operator| operator.matrix().stored_entries());
+        // From inside the pool, each parallel loop starts at once and the calling thread takes part in it.
+        let threaded = !self.equations.device.is_gpu() && entries > THREADED;
+        let work = || work(self, &solver, monitor, watch);
+        if threaded { rayon::scope(|_| work()) } else { work() }.map_err(|cause| {
+            self.plan.reset();
+            self.proven = None;
+            self.report.explain(cause)
+        })
+    }
+
+    fn find(
+        &mut self,
+        solver: &Solver,
+        b: &Vector,
+        guess: Option<&Vector>,
+        monitor: &mut Monitor,
+        watch: &mut Stopwatch,
+    ) -> Result<(Vector, Criterion)> {
+        b.check("the right-hand side", &self.equations.device, self.equations.len())?;
+        let largest = b.max_abs()?;
+        if !largest.is_finite() {
+            bail!(NotFinite, "the right-hand side is NaN or infinite; check the loads and the constrained values");
+        }
+        if let Some(guess) = guess {
+            guess.check("the guess", b.device(), b.len())?;
+            if !guess.max_abs()?.is_finite() {
+                bail!(NotFinite, "the guess has a NaN or an infinity; solve without it");
+            }
+        }
+        if largest == 0.0 {
+            monitor.confirm(0.0);
+            return Ok((self.equations.zeros()?, Criterion::Tolerance));
+        }
+        let mut task = Task::new(solver, &mut self.equations, (b, largest), guess)?;
+        monitor.load = task.load;
+        loop {
+            self.report.lap(Stage::Iteration, watch)?;
+            self.set_up(monitor, watch)?;
+            let (candidate, before) = (self.plan.current(), monitor.iterations());
+            let engine = self.factors.as_ref().map_or_else(|| self.krylov(candidate, before), Engine::Factors);
+            let stop = match task.converge(&mut self.equations, engine, monitor)? {
+                Ok(criterion) => {
+                    if let Some(cycle) = self.equations.cycle.as_mut().filter(|cycle| cycle.age == Age::Fresh) {
+                        cycle.iterations = cycle.iterations.max(Some(monitor.iterations() - before));
+                    }
+                    return Ok((task.into_solution()?, criterion));
+                }
+                Err(stop) => stop,
+            };
+            // Only a solution that was on its way is worth going on from.
+            let improved = candidate.method == Method::Cg || monitor.residual() < 1.0;
+            task.x.take_if(|_| !(improved && matches!(stop, Stop::Stalled | Stop::BadPreconditioner)));
+            let (summary, taken) = (stop.summary(candidate.method), monitor.iterations() - before);
+            let account = format!("{candidate} {summary} after {taken} iterations");
+            self.report.lap(Stage::Iteration, watch)?;
+            if !self.rebuild(stop, &account, monitor)? {
+                let failure = stop.failure(candidate, solver, &self.equations, monitor, task.symmetric);
+                self.reject(stop, failure, account)?;
+            }
+            self.report.lap(Stage::Setup, watch)?;
+        }
+    }
+
+    /// When to give up on an iteration that starts after `before` others.
+    fn krylov(&self, Candidate { method, hasty, .. }: Candidate, before: usize) -> Engine<'static> {
+        let n = self.equations.len();
+        let plateau = (1000 + 10 * n.isqrt()).max(5 * self.solver.restart);
+        let (iterations, gain) = match self.equations.multigrid() {
+            Some(cycle) if !cycle.careful || cycle.age != Age::Fresh => (50, 0.1),
+            Some(_) if hasty => (200, 0.1),
+            // CG's error falls at every step, also where its residual does not for a hundred steps an unknown.
+            None if method == Method::Cg => (1000 + 200 * n, 0.9),
+            None if method == Method::Minres => (10 * plateau, 0.9),
+            _ => (plateau, 0.9),
+        };
+        let refreshed = self.equations.multigrid().filter(|cycle| cycle.age != Age::Fresh);
+        let deadline = refreshed.and_then(|cycle| cycle.iterations).map_or(usize::MAX, |fresh| before + 3 * fresh + 10);
+        Engine::Krylov { method, patience: Patience { iterations, gain }, deadline }
+    }
+}
+
+impl fmt::Debug for Prepared<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prepared").field("solver", &self.solver).field("report", &self.report).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,182 @@
+//! The settings of a solve.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
+
+use super::{Iteration, Method, Preconditioner, Prepared, Report, Setup, System};
+use crate::error::{Result, bail};
+use crate::sparse::{Format, Selector};
+use crate::vector::Vector;
+
+/// The default limit. It cannot follow the size: under Jacobi, a beam of a thousand unknowns that is a thousand times as
+/// long as it is thick takes over 100,000 iterations. What a method cannot solve is found long before.
+const MAX_ITERATIONS: usize = 1_000_000;
+
+/// One thread of the device solves the small problem of GMRES, whose work grows with the square of this.
+const LONGEST_RESTART: usize = 1000;
+
+type Callback = Arc<Mutex<dyn FnMut(&Iteration) -> ControlFlow<()> + Send>>;
+
+/// How to solve A x = b. With no settings it chooses a method from the matrix's size, symmetry and definiteness.
+///
+/// A solution is returned only once its true residual has passed a [`Criterion`](crate::Criterion). Any other end is an
+/// error, which [carries the report](crate::Error::report).
+///
+/// ```
+/// use gusset::{Device, Matrix, Solver, Vector};
+///
+/// let device = Device::auto()?;
+/// let matrix = Matrix::from_csr(&device, (2, 2), vec![0, 2, 3], vec![0, 1, 1], vec![2.0, 1.0, 4.0])?;
+/// let (x, report) = Solver::new().solve(&matrix, &Vector::from_slice(&device, &[4.0, 8.0])?)?;
+/// assert_eq!(x.to_vec()?, [1.0, 2.0]);
+/// println!("{report}");
+/// # gusset::Result::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct Solver {
+    pub(super) method: Option<Method>,
+    /// Whether an automatic method must be a factorisation.
+    pub(super) direct: bool,
+    pub(super) preconditioner: Option<Preconditioner>,
+    pub(super) tolerance: f64,
+    pub(super) max_iterations: usize,
+    pub(super) restart: usize,
+    pub(super) selector: Option<Selector>,
+    pub(super) callback: Option<Callback>,
+    pub(super) progress: bool,
+}
+
+impl Default for Solver {
+    fn default() -> Self {
+        Self {
+            method: None,
+            direct: false,
+            preconditioner: None,
+            tolerance: 1e-8,
+            max_iterations: MAX_ITERATIONS,
+            restart: 30,
+            selector: None,
+            callback: None,
+            progress: true,
+        }
+    }
+}
+
+impl Solver {
+    /// The automatic choice, to a relative residual of 1e-8.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses this method and no other. A matrix that it cannot solve is an error.
+    #[must_use]
+    pub fn method(self, method: Method) -> Self {
+        Self { method: Some(method), direct: false, ..self }
+    }
+
+    /// Factorises whatever that costs, by the first of Cholesky, LDLT and LU that suits the matrix.
+    #[must_use]
+    pub fn direct(self) -> Self {
+        Self { method: None, direct: true, ..self }
+    }
+
+    /// Iterates with this preconditioner and no other. By default it is multigrid where the diagonal is positive, and
+    /// Jacobi elsewhere.
+    #[must_use]
+    pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
+        Self { preconditioner: Some(preconditioner), ..self }
+    }
+
+    /// The relative residual to reach: 1e-8 by default. With 0 the solve goes on until only rounding error is left, as a
+    /// direct one always does. A solve refuses a value that is not at least 0 and below 1.
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// The iterations after which an iterative solve fails, over all the methods that it tries. The default is a
+    /// million.
+    #[must_use]
+    pub fn max_iterations(self, max_iterations: usize) -> Self {
+        Self { max_iterations, ..self }
+    }
+
+    /// The iterations after which GMRES starts again: 30 by default, and from 1 to 1,000. Each holds two vectors.
+    #[must_use]
+    pub fn restart(self, restart: usize) -> Self {
+        Self { restart, ..self }
+    }
+
+    /// Forces the matrix's format, which is otherwise selected from its pattern.
+    #[must_use]
+    pub fn format(self, format: Format) -> Self {
+        self.selector(Selector::new().format(format))
+    }
+
+    /// How the matrix's format is chosen, in place of an earlier [`format`](Self::format).
+    #[must_use]
+    pub fn selector(self, selector: Selector) -> Self {
+        Self { selector: Some(selector), ..self }
+    }
+
+    /// Calls `callback` for each iteration, in order. If it breaks, the solve ends with an error of kind
+    /// [`Cancelled`](crate::ErrorKind::Cancelled). A GPU may be up to 64 iterations ahead of the calls.
+    ///
+    /// Clones of the solver share the callback, so it must not start a solve with one of them.
+    #[must_use]
+    pub fn callback(self, callback: impl FnMut(&Iteration) -> ControlFlow<()> + Send + 'static) -> Self {
+        Self { callback: Some(Arc::new(Mutex::new(callback))), ..self }
+    }
+
+    /// Whether a solve that takes over a second shows a bar, as it does by default. That happens only where standard
+    /// error is a terminal.
+    #[must_use]
+    pub fn progress(self, progress: bool) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Solves for one right-hand side. If that is zero, so is the solution, and no factors or hierarchy are built.
+    pub fn solve<'a>(&self, system: impl Into<System<'a>>, b: &Vector) -> Result<(Vector, Report)> {
+        let mut prepared = Prepared::new(self, system.into(), Setup::default(), None)?;
+        Ok((prepared.solve(b)?, prepared.report().clone()))
+    }
+
+    /// Builds the factors or the preconditioner, for any number of right-hand sides.
+    pub fn prepare<'a>(&self, system: impl Into<System<'a>>) -> Result<Prepared<'a>> {
+        self.refresh(system, Setup::default())
+    }
+
+    /// As [`prepare`](Self::prepare), for a matrix that has new values since it left `setup`.
+    ///
+    /// The format, the aggregates of multigrid and the ordering of a factorisation are kept, and the method that
+    /// succeeded last is tried first. What does not fit the matrix is built anew.
+    pub fn refresh<'a>(&self, system: impl Into<System<'a>>, setup: Setup) -> Result<Prepared<'a>> {
+        let mut prepared = Prepared::new(self, system.into(), setup, None)?;
+        prepared.build()?;
+        Ok(prepared)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if !(0.0..1.0).contains(&self.tolerance) {
+            bail!(Argument, "the tolerance is {}; it is relative, and must be at least 0 and below 1", self.tolerance);
+        }
+        if !(1..=LONGEST_RESTART).contains(&self.restart) {
+            bail!(Argument, "the restart is {}, and must be from 1 to {LONGEST_RESTART}", self.restart);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn names_method(&self) -> bool {
+        self.method.is_some()
+    }
+}
+
+impl fmt::Debug for Solver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Solver").field("method", &self.method).field("preconditioner", &self.preconditioner))
+            .field("tolerance", &self.tolerance)
+            .field("max_iterations", &self.max_iterations)
+            .finish_non_exhaustive()
+    }
+}
