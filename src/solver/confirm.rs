@@ -19,15 +19,15 @@ const SCALED_SLACK: f64 = 10.0;
 /// soft material shows in it only by the inverse of the contrast.
 const PLAIN_CONTRAST: f64 = 1e3;
 
-/// A huge x passes the test of rounding although the system has no solution. So above this relative residual, x must
-/// also stay put while the residual is solved for once more, by the share below.
+/// A huge x passes the test of rounding although the system has no solution. So above this relative residual it takes
+/// more: factors that are not singular, energy in x, or a solution for the residual itself.
 const TRUSTED: f64 = 1e-8;
-const TRIAL: f64 = 1e-3;
-/// The share of x that a correction for rounding errors alone may have, unless the matrix is singular.
-pub(super) const SETTLED: f64 = 0.05;
 
 /// The part of a load in the null space that is rounding error under any tolerance.
 const BALANCED: f64 = 1e-12;
+
+/// The least share of its residual that a run for the sake of the preconditioned one aims at.
+const DEEPEST: f64 = 1e-10;
 
 /// A guess is dropped if its residual is this many times that of zero, since its rounding errors would stay.
 const WILD: f64 = 1e8;
@@ -39,6 +39,7 @@ const FRESH_STARTS: usize = 4;
 pub(super) type Outcome = std::result::Result<Criterion, Stop>;
 
 /// What improves a solution.
+#[derive(Clone, Copy)]
 pub(super) enum Engine<'a> {
     Factors(&'a Factors),
     /// It stalls at the `deadline`, counted like the solver's limit.
@@ -159,7 +160,7 @@ impl<'a> Task<'a> {
         engine: Engine,
         monitor: &mut Monitor,
     ) -> Result<Outcome> {
-        let (&Solver { tolerance, max_iterations, restart, .. }, load) = (self.solver, self.load);
+        let (tolerance, load) = (self.solver.tolerance, self.load);
         let (method, direct) = (monitor.method, matches!(engine, Engine::Factors(_)));
         let b = self.first.take().map_or_else(|| self.right_side(equations), Ok)?;
         self.x.take_if(|_| direct);
@@ -174,24 +175,12 @@ impl<'a> Task<'a> {
             Some(_) if method == Method::Cg => Guard::Norm(self.guard(equations)?),
             _ => Guard::Share(self.reduction(equations)),
         };
-        let mut doubts = Doubts { on_trial: false, settled: false, guard: None, last: f64::INFINITY };
+        let (mut scaled_goal, mut last_scaled) = (None, f64::INFINITY);
         for round in 0.. {
-            let (correction, stop) = match engine {
-                Engine::Factors(factors) => factors.correct(&r, monitor)?,
-                Engine::Krylov { method, patience, deadline } => {
-                    let limit = max_iterations.min(deadline).saturating_sub(monitor.iterations());
-                    let run =
-                        Run { method, restart, symmetric: self.symmetric, residual: goal, guard, limit, patience };
-                    match run.iterate(equations, r, monitor)? {
-                        (correction, Stop::AtLimit) if deadline < max_iterations => (correction, Stop::Stalled),
-                        end => end,
-                    }
-                }
-            };
+            let (correction, stop) = self.correct(equations, engine, r, (goal, guard), monitor)?;
             if matches!(stop, Stop::Cancelled | Stop::NotFinite) {
                 return Ok(Err(stop));
             }
-            let moved = if doubts.on_trial { correction.norm()? } else { 0.0 };
             match &mut self.x {
                 Some(x) => x.add_scaled(1.0, &{ correction })?,
                 None => self.x = Some(correction),
@@ -213,25 +202,32 @@ impl<'a> Task<'a> {
                 return Ok(Err(stop));
             }
             let x = self.x.as_ref().expect("a correction has been added");
-            if doubts.on_trial && moved > SETTLED * x.norm()? {
-                return Ok(Err(Stop::Singular));
-            }
             let floor = if within { 0.0 } else { ROUNDING * equations.magnitude(x)? };
             guard = Guard::Norm(f64::INFINITY);
+            let singular = matches!(engine, Engine::Factors(factors) if factors.is_singular());
             if within || norm <= floor {
-                let suspect = !within && norm > TRUSTED * load;
-                let further = match engine {
-                    Engine::Factors(factors) if suspect && factors.is_singular() => Err(Stop::Singular),
-                    Engine::Factors(_) => Ok(None),
-                    _ if method == Method::Cg && equations.operator().is_some() => Ok(None),
-                    _ => doubts.weigh(self, equations, (&r, suspect), method, stop)?,
-                };
-                match further {
-                    Ok(None) => return Ok(Ok(if within { Criterion::Tolerance } else { Criterion::Rounding })),
-                    Ok(Some(share)) => goal = share * norm,
-                    Err(stop) => return Ok(Err(stop)),
+                // CG has watched its preconditioned residual on the way, and refinement each row of the residual.
+                if method != Method::Cg && !direct {
+                    let wanted = *scaled_goal.insert(scaled_goal.map_or_else(|| self.guard(equations), Ok)?);
+                    let custom = equations.preconditioner == Preconditioner::Custom;
+                    let wanted = if custom { wanted } else { wanted.max(ROUNDING * x.norm()?) };
+                    let scaled = equations.preconditioned_norm(&r)?;
+                    if scaled > wanted && scaled < 0.5 * std::mem::replace(&mut last_scaled, scaled) {
+                        goal = (0.5 * wanted / scaled).max(DEEPEST) * norm;
+                        continue;
+                    }
+                    // What a run that converges does not lower is rounding error.
+                    if scaled > wanted && stop != Stop::Converged {
+                        return Ok(Err(stop));
+                    }
                 }
-                continue;
+                return Ok(match () {
+                    () if within => Ok(Criterion::Tolerance),
+                    () if norm <= TRUSTED * load => Ok(Criterion::Rounding),
+                    () if singular => Err(Stop::Singular),
+                    () if direct || method == Method::Cg && equations.operator().is_some() => Ok(Criterion::Rounding),
+                    () => self.try_residual(equations, engine, (r, norm), monitor)?,
+                });
             }
             let hopeful = match stop {
                 Stop::Stalled => false,
@@ -240,63 +236,62 @@ impl<'a> Task<'a> {
                 _ => stop == Stop::Converged && round == 0,
             };
             if !hopeful {
-                let singular = matches!(engine, Engine::Factors(factors) if factors.is_singular());
                 return Ok(Err(match stop {
                     _ if singular => Stop::Singular,
                     Stop::Converged => Stop::Stalled,
                     stop => stop,
                 }));
             }
-            (goal, doubts.on_trial) = (0.5 * floor.max(tolerance * load), false);
+            goal = 0.5 * floor.max(tolerance * load);
         }
         unreachable!("the rounds have no end")
     }
-}
 
-/// The checks of a solution that has passed a test, where its method has not made them on the way as CG does.
-struct Doubts {
-    /// Whether the latest run was to show that x stays put, and whether one has.
-    on_trial: bool,
-    settled: bool,
-    /// The norm that ‖M⁻¹ r‖ must reach, and its latest value.
-    guard: Option<f64>,
-    last: f64,
-}
-
-impl Doubts {
-    /// The share to which one more run must bring the residual, if one is needed.
-    fn weigh(
-        &mut self,
-        task: &Task,
+    /// One run of the engine on the residual `r`, to a norm and a guard. Gives the correction and the reason to stop.
+    fn correct(
+        &self,
         equations: &mut Equations,
-        (r, suspect): (&Vector, bool),
-        method: Method,
-        stop: Stop,
-    ) -> Result<std::result::Result<Option<f64>, Stop>> {
-        if std::mem::take(&mut self.on_trial) {
-            if stop != Stop::Converged {
-                return Ok(Err(stop));
-            }
-            self.settled = true;
-        }
-        self.on_trial = suspect && !self.settled;
-        let trial = self.on_trial.then_some(TRIAL);
-        if method == Method::Cg {
-            return Ok(Ok(trial));
-        }
-        let mut guard = *self.guard.get_or_insert(self.guard.map_or_else(|| task.guard(equations), Ok)?);
-        if let Some(x) = task.x.as_ref().filter(|_| equations.preconditioner != Preconditioner::Custom) {
-            guard = guard.max(ROUNDING * x.norm()?);
-        }
-        let scaled = equations.preconditioned_norm(r)?;
-        let falls = scaled < 0.5 * std::mem::replace(&mut self.last, scaled);
-        Ok(match stop {
-            _ if scaled <= guard => Ok(trial),
-            _ if falls => Ok(Some((0.5 * guard / scaled).max(1e-10).min(trial.unwrap_or(1.0)))),
-            // What a run that converges does not lower is rounding error.
-            Stop::Converged => Ok(trial),
-            stop => Err(stop),
+        engine: Engine,
+        r: Vector,
+        (residual, guard): (f64, Guard),
+        monitor: &mut Monitor,
+    ) -> Result<(Vector, Stop)> {
+        let (method, patience, deadline) = match engine {
+            Engine::Factors(factors) => return factors.correct(&r, monitor),
+            Engine::Krylov { method, patience, deadline } => (method, patience, deadline),
+        };
+        let &Solver { max_iterations, restart, .. } = self.solver;
+        let limit = max_iterations.min(deadline).saturating_sub(monitor.iterations());
+        let run = Run { method, restart, symmetric: self.symmetric, residual, guard, limit, patience };
+        Ok(match run.iterate(equations, r, monitor)? {
+            (correction, Stop::AtLimit) if deadline < max_iterations => (correction, Stop::Stalled),
+            end => end,
         })
+    }
+
+    /// Accepts x at the level of rounding if its residual has a solution in turn. The corrections are not added to x,
+    /// whose rounding would swallow them, so what is left falls to any size unless the system is inconsistent.
+    fn try_residual(
+        &self,
+        equations: &mut Equations,
+        engine: Engine,
+        (mut r, norm): (Vector, f64),
+        monitor: &mut Monitor,
+    ) -> Result<Outcome> {
+        let (mut left, goal) = (norm, (0.5 * TRUSTED * self.load, Guard::Norm(f64::INFINITY)));
+        while left > TRUSTED * self.load {
+            let (correction, stop) = self.correct(equations, engine, r.try_clone()?, goal, monitor)?;
+            monitor.confirm(norm);
+            equations.subtract_product(&correction, &mut r)?;
+            let falls = 0.25 * std::mem::replace(&mut left, r.norm()?) >= left;
+            match stop {
+                Stop::Cancelled | Stop::AtLimit => return Ok(Err(stop)),
+                _ if falls => {}
+                Stop::Converged => return Ok(Err(Stop::Singular)),
+                _ => return Ok(Err(stop)),
+            }
+        }
+        Ok(Ok(Criterion::Rounding))
     }
 }
 

@@ -9,7 +9,6 @@ mod scaled;
 use library::{Cost, Numeric, Symbolic};
 use scaled::Scaled;
 
-use super::confirm::SETTLED;
 use super::monitor::Monitor;
 use super::null_space::NullSpace;
 use super::plan::Candidate;
@@ -24,6 +23,9 @@ use crate::vector::Vector;
 /// LDLT does not pivot, so an entry of the scaled diagonal is given at least this size. A saddle point then has factors
 /// in any order of elimination, and refinement takes the change out again.
 const LEAST_DIAGONAL: f64 = 1e-8;
+
+/// The share by which refinement may move a solution, unless the matrix is singular to working precision.
+const SETTLED: f64 = 0.05;
 
 const MOST_REFINEMENTS: usize = 20;
 

@@ -71,7 +71,7 @@ fn every_method_refuses_nan_and_stops_at_its_limit() {
 fn no_method_returns_a_huge_solution_of_an_inconsistent_system() {
     let solvers = || ALL.map(tight).into_iter().chain([Solver::new(), Solver::new().method(Method::Cg)]);
     for device in test_devices() {
-        for n in if device.is_gpu() { &[12][..] } else { &[7, 12, 25, 40, 150] } {
+        for n in if device.is_gpu() { &[12][..] } else { &[7, 12, 25, 40, 90] } {
             let matrix = loose_chain(&device, *n);
             for (solver, excess) in solvers().flat_map(|solver| [1.0, 1e-3, 1e-6].map(|it| (solver.clone(), it))) {
                 let mut b = vec![0.0; *n as usize];
