@@ -24,6 +24,7 @@ impl Handles {
         create: impl FnOnce() -> Result<*mut H>,
         calls: impl FnOnce(*mut H) -> Result<T>,
     ) -> Result<T> {
+        assert!(!gpu.is_recording(), "a graph cannot hold a library's work");
         let mut handles = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         gpu.call("enter the context", || CUresult::CUDA_SUCCESS)?;
         let handle = match handles.entry(gpu.index()) {

@@ -195,6 +195,7 @@ impl LinearProblem {
         prepared.report_mut().lap(Stage::Constraints, watch)?;
         let solved = declared.and_then(|()| {
             let mut solution = prepared.solve_with(&right, guess.as_ref())?;
+            constraints.clear(&mut solution)?;
             solution.add_scaled(1.0, &prescribed)?;
             centre(space, prepared.null_space(), solution)
         });

@@ -13,7 +13,7 @@ use crate::vector::{Vector, exponent, power_of_two};
 const ASYMMETRY: f64 = 1e-6;
 
 pub(super) enum Map<'a> {
-    Matrix(Operator<'a>),
+    Matrix(Box<Operator<'a>>),
     Function(Function<'a>),
 }
 
@@ -78,7 +78,6 @@ impl<'a> Equations<'a> {
     pub(super) fn only_queues(&self) -> bool {
         self.operator().is_some_and(|operator| operator.format() != Format::Cusparse)
             && self.preconditioner != Preconditioner::Custom
-            && self.multigrid().is_none_or(|cycle| !cycle.multigrid.hierarchy().formats().contains(&Format::Cusparse))
     }
 
     pub(super) fn zeros(&self) -> Result<Vector> {

@@ -256,3 +256,39 @@ fn automatic(matrix: &Matrix, positive: bool) -> (Vec<Candidate>, String) {
     }
     (list, format!("{}, and {why}", describe(symmetric, positive)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Device;
+    use crate::error::error;
+
+    /// The candidates that a solve goes through if they end in these ways, and the failure that it reports.
+    fn walk(symmetric: bool, stops: &[Stop]) -> (Vec<String>, String) {
+        let n = BANDED + 1;
+        let (offsets, indices) = (Vec::from_iter(0..=n), Vec::from_iter(0..n as u32));
+        let mut matrix = Matrix::from_csr(&Device::cpu(), (n, n), offsets, indices, vec![1.0; n]).unwrap();
+        matrix.set_symmetric(symmetric);
+        let (mut plan, mut tried) = (Plan::new(&Solver::new(), Some(&matrix), false, true).unwrap(), Vec::new());
+        for &stop in stops {
+            tried.push(plan.current().to_string());
+            if let Err(failure) = plan.reject(stop, error!(NotConverged, "{}", plan.current())) {
+                return (tried, failure.to_string());
+            }
+        }
+        panic!("the plan goes on after {tried:?}");
+    }
+
+    #[test]
+    fn a_large_matrix_goes_on_to_the_methods_that_suit_what_is_known() {
+        use Stop::*;
+        let (tried, failure) = walk(true, &[Stalled, Costly, Indefinite, Stalled, Stalled, Costly]);
+        let (cg, minres) = ("CG with multigrid", "MINRES with Jacobi");
+        assert_eq!(tried, [cg, "Cholesky", cg, "GMRES with multigrid", minres, "LDLT"]);
+        assert_eq!(failure, minres);
+
+        let (tried, failure) = walk(false, &[Costly, Stalled, Costly, Stalled, Breakdown, Singular]);
+        assert_eq!(tried, ["LU", "GMRES with multigrid", "LU", "GMRES with Jacobi", "BiCGStab with Jacobi", "LU"]);
+        assert_eq!((failure.as_str(), walk(true, &[AtLimit]).1.as_str()), ("LU", cg));
+    }
+}

@@ -88,7 +88,7 @@ impl<'a> Prepared<'a> {
                     }
                 };
                 (report.choice, report.diagonal_share) = (Some(operator.choice().clone()), operator.diagonal_share());
-                (Map::Matrix(operator), Some(jacobi), plan)
+                (Map::Matrix(Box::new(operator)), Some(jacobi), plan)
             }
         };
         if setup.candidate.is_some_and(|earlier| plan.resume(earlier)) {
@@ -258,7 +258,7 @@ impl<'a> Prepared<'a> {
         let n = self.equations.len();
         let plateau = (1000 + 10 * n.isqrt()).max(5 * self.solver.restart);
         let (iterations, gain) = match self.equations.multigrid() {
-            Some(cycle) if !cycle.careful || cycle.age != Age::Fresh => (50, 0.1),
+            Some(cycle) if !cycle.careful => (50, 0.1),
             Some(_) if hasty => (200, 0.1),
             // CG's error falls at every step, also where its residual does not for a hundred steps an unknown.
             None if method == Method::Cg => (1000 + 200 * n, 0.9),

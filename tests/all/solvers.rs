@@ -18,7 +18,7 @@ fn transport(space: &Space, k: f64, w: f64, c: f64) -> LinearProblem {
     let (u, v, exact) = (space.trial(), space.test(), 1.0 + position().at(0));
     let mut form = (k * inner(grad(u), grad(v)) + c * u * v) * dx();
     if w != 0.0 {
-        form = form + w * grad(u).at(0) * v * dx();
+        form += w * grad(u).at(0) * v * dx();
     }
     LinearProblem::new(space, form, (w + c * exact) * v * dx(), &[Dirichlet::boundary(exact)]).unwrap()
 }

@@ -29,6 +29,9 @@ const SETTLED: f64 = 0.05;
 
 const MOST_REFINEMENTS: usize = 20;
 
+/// On a plane mesh, Cholesky takes over √n multiply-adds an entry, and the bound on LU's is taken as this many times that.
+const PIVOTING: f64 = 20.0;
+
 /// Below this many bytes the system is not asked how much is free.
 const SMALL: f64 = 64e6;
 
@@ -84,7 +87,7 @@ impl Factors {
     ) -> Result<std::result::Result<Self, Stop>> {
         // The analysis has its own cost. It is not worth that where even a plane mesh would be past the budget.
         let (n, entries) = (given.rows(), given.stored_entries() as f64);
-        if entries * (n as f64).sqrt() > budget {
+        if entries * (n as f64).sqrt() * if method == Method::Lu { PIVOTING } else { 1.0 } > budget {
             return Ok(Err(Stop::Costly));
         }
         check_room(method, 64.0 * entries)?;
