@@ -95,7 +95,7 @@ impl Qr {
     /// Q and R of an `f64` block in the inner product xᵀ M y, so that A = Q R and Qᵀ M Q = I.
     ///
     /// `apply(x, y)` sets y = M x for a symmetric positive definite M, such as a mass matrix. It is called once for
-    /// each column of a well-conditioned block of up to 256 columns, and a few times otherwise.
+    /// each column of a well-conditioned block of up to 128 columns, and a few times otherwise.
     pub fn weighted(a: &Dense, mut apply: impl FnMut(&Vector, &mut Vector) -> Result<()>) -> Result<(Dense, Dense)> {
         Self::in_weight(a, Weight::new(&mut apply)).map(Self::into_parts)
     }

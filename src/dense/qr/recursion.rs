@@ -8,8 +8,9 @@ use crate::dense::{Dense, View, gemm};
 use crate::device::{Device, Scalar};
 use crate::error::{Result, bail};
 
-/// The most columns that are factored through their Gram matrix.
-pub(crate) const LEAF: usize = 256;
+/// The most columns on the device that are factored through their Gram matrix. On an H100, 64 and 256 are up to 15%
+/// slower.
+pub(super) const LEAF: usize = 128;
 
 /// The growth of rounding errors up to which one pass is enough.
 const TOLERATED: f64 = 2.0;

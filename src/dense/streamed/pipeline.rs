@@ -7,13 +7,15 @@ use std::time::Instant;
 use super::Traffic;
 use super::store::Store;
 use crate::dense::product::PARTIAL_BYTES;
-use crate::dense::qr::recursion::LEAF;
 use crate::dense::{Dense, Products, View};
 use crate::device::{Device, Flow, Scalar, Transfer, WORKSPACE};
 use crate::error::{Result, bail};
 
 /// The least room for tiles. Less would make them a few numbers each.
 const LEAST_ROOM: usize = 256 << 10;
+
+/// The most columns of a leaf. It is wider than on the device, since each level of the recursion costs two more sweeps.
+const LEAF: usize = 256;
 
 /// The most bytes of a tile. Nothing overlaps the first upload and the last download, so they should be short.
 const TILE_BYTES: usize = 512 << 20;

@@ -35,6 +35,8 @@ impl<'a> Input<'a> {
         let mut file = File::open(path).map_err(unreadable)?;
         let header = NpyHeader::from_reader((&file).take(LONGEST_HEADER)).map_err(|cause| match cause.kind() {
             io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
+                // The parser goes on to quote the whole header.
+                let cause = cause.to_string().lines().next().unwrap_or_default().to_owned();
                 error!(Parse, "{} has no .npy header ({cause}); write it with numpy.save", path.display())
             }
             _ => unreadable(cause),
