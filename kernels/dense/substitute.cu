@@ -16,8 +16,8 @@ typedef float Real;
 
 // T is upper triangular as it is stored. With `transposed` its transpose is the divisor, and then both are walked from
 // the last column to the first, which makes that upper triangular too.
-KERNEL __launch_bounds__(128) substitute(u64 rows, u32 width, Real *x, u64 x_leading, const Real *t, u64 t_leading,
-                                         bool transposed) {
+KERNEL __launch_bounds__(128)
+    substitute(u64 rows, u32 width, Real *x, u64 x_leading, const Real *t, u64 t_leading, bool transposed) {
     __shared__ __align__(16) Real upper[WIDTH][WIDTH];
     const u64 row = thread_index();
     const i64 step = transposed ? -(i64)x_leading : (i64)x_leading;
@@ -29,7 +29,8 @@ KERNEL __launch_bounds__(128) substitute(u64 rows, u32 width, Real *x, u64 x_lea
     for (u32 at = threadIdx.x; at < WIDTH * WIDTH; at += blockDim.x) {
         const u32 i = at / WIDTH, j = at % WIDTH;
         Real entry = 0;
-        if (i <= j && j < width) entry = t[transposed ? width - 1 - j + (width - 1 - i) * t_leading : i + j * t_leading];
+        if (i <= j && j < width)
+            entry = t[transposed ? width - 1 - j + (width - 1 - i) * t_leading : i + j * t_leading];
         upper[i][j] = i == j && j < width ? 1 / entry : entry;
     }
     __syncthreads();
