@@ -9,6 +9,7 @@ mod dense;
 mod energy;
 mod groups;
 mod meshes;
+mod multigrid;
 mod outliers;
 mod process;
 mod reference;
@@ -47,6 +48,8 @@ enum Group {
     Dense,
     /// From arrays to a mesh, and from there to a solution; and the example `bracket` as a process
     Solve,
+    /// Iterations as the mesh grows, and on hard problems
+    Multigrid,
     /// Two workloads on the CPU, on two threads and on one to all of them
     Cpu,
     /// Refill and product under each numbering of the mesh
@@ -74,6 +77,7 @@ impl Group {
                 "huge-heat",
                 "bracket",
             ],
+            Self::Multigrid => multigrid::WORKLOADS,
             Self::Cpu => &["poisson", "elasticity"],
             Self::Numbering => &["cube-heat", "part-heat"],
             Self::Scaling => &["cube-heat", "part-heat", "cube-solid", "part-solid"],
@@ -118,7 +122,7 @@ fn names() -> impl Iterator<Item = &'static str> {
         .into_iter()
         .map(|workload| workload.name)
         .chain(["outliers", "selector", "bracket"])
-        .chain(dense::WORKLOADS.iter().copied())
+        .chain(dense::WORKLOADS.iter().chain(multigrid::WORKLOADS).copied())
 }
 
 fn factor(text: &str) -> Result<f64> {
@@ -133,6 +137,7 @@ enum Task {
     Spmv,
     Dense,
     Solve,
+    Multigrid,
     Cpu,
     Numbering,
     Scaling,
@@ -151,6 +156,7 @@ impl Options {
             Task::Spmv => self.wants(Group::Spmv, name),
             Task::Dense => self.wants(Group::Dense, name),
             Task::Solve => self.wants(Group::Solve, name),
+            Task::Multigrid => self.wants(Group::Multigrid, name),
             Task::Cpu => self.wants(Group::Cpu, name),
             Task::Numbering => self.wants(Group::Numbering, name),
             Task::Scaling => self.wants(Group::Scaling, name),
@@ -161,6 +167,7 @@ impl Options {
             Task::Spmv,
             Task::Dense,
             Task::Solve,
+            Task::Multigrid,
             Task::Cpu,
             Task::Numbering,
             Task::Scaling,
@@ -196,6 +203,7 @@ impl Options {
                 process::bracket(self.bracket.as_deref(), levels, samples, &report("job"))
             }
             Task::Solve => solve::group(&rig()?, workload()?.shrunk(self.shrink), &Report::new(self.shrink > 1.0)),
+            Task::Multigrid => multigrid::run(name, self.shrink, &report("multigrid")),
             Task::Cpu => groups::cpu(workload()?, self, &report("cpu")),
             Task::Numbering => job()?.numbering(&report("numbering")),
             Task::Scaling => job()?.scaling(&report("scaling")),

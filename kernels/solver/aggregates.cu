@@ -1,5 +1,5 @@
-// The aggregation of a graph's nodes round roots that are at least three edges apart. aggregates.rs describes it.
-// In every kernel a thread owns a node, and reads 8 bytes for each of its edges while it has work left.
+// The aggregation of a graph's nodes round roots that lie apart. aggregates.rs describes it. In every kernel a thread
+// owns a node, and reads 8 bytes for each of its edges while it has work left.
 
 constexpr u32 OUT = 0, ROOT = NONE;
 
@@ -14,27 +14,24 @@ struct Graph {
         for (u64 edge = offsets[node]; edge < offsets[node + 1]; ++edge) largest = max(largest, values[indices[edge]]);
         return largest;
     }
+
+    INLINE bool has_edges(u64 node) const { return offsets[node + 1] > offsets[node]; }
 };
 
-// Gives a rank of its own to each node that is free and has enough free neighbours.
-KERNEL nominate(const Graph graph, const u32 *__restrict__ roots, u32 least, u32 *ranks, u32 *seen) {
+// Gives a rank of its own to each node that has an edge.
+KERNEL nominate(const Graph graph, u32 *ranks) {
     const u64 node = thread_index();
-    if (node >= graph.nodes) return;
-    u32 free = 0;
-    if (roots[node] == NONE)
-        for (u64 edge = graph.offsets[node]; edge < graph.offsets[node + 1] && free < least; ++edge)
-            free += roots[graph.indices[edge]] == NONE;
-    ranks[node] = free >= least ? scramble((u32)node + 1) : OUT;
-    seen[node] = roots[node] == NONE;
+    if (node < graph.nodes) ranks[node] = graph.has_edges(node) ? scramble((u32)node + 1) : OUT;
 }
 
-// The highest rank within one edge of each free node.
-KERNEL spread(const Graph graph, const u32 *__restrict__ ranks, u32 *seen) {
+// The largest value within one edge. Unless it is `fresh`, a result that is already OUT or ROOT stays so.
+KERNEL spread(const Graph graph, const u32 *__restrict__ values, bool fresh, u32 *seen) {
     const u64 node = thread_index();
-    if (node < graph.nodes && seen[node] != OUT && seen[node] != ROOT) seen[node] = graph.largest(node, ranks);
+    if (node < graph.nodes && (fresh || (seen[node] != OUT && seen[node] != ROOT)))
+        seen[node] = graph.largest(node, values);
 }
 
-// Makes a node a root if its rank is the highest within two edges, and puts it out if a root is that near.
+// Makes a node a root if its rank is the highest that its neighbours see, and puts it out if they see a root.
 KERNEL decide(const Graph graph, const u32 *__restrict__ seen, u32 *ranks, u32 round, u32 *last_open_round) {
     const u64 node = thread_index();
     if (node >= graph.nodes || ranks[node] == OUT || ranks[node] == ROOT) return;
@@ -44,10 +41,10 @@ KERNEL decide(const Graph graph, const u32 *__restrict__ seen, u32 *ranks, u32 r
     else *last_open_round = round;
 }
 
-// Gives each free node to the root that it is or touches.
+// Gives each node to the root that it is or touches.
 KERNEL claim(const Graph graph, const u32 *__restrict__ ranks, u32 *roots) {
     const u64 node = thread_index();
-    if (node >= graph.nodes || roots[node] != NONE) return;
+    if (node >= graph.nodes) return;
     u32 root = ranks[node] == ROOT ? (u32)node : NONE;
     for (u64 edge = graph.offsets[node]; edge < graph.offsets[node + 1] && root == NONE; ++edge)
         if (ranks[graph.indices[edge]] == ROOT) root = graph.indices[edge];
@@ -55,23 +52,24 @@ KERNEL claim(const Graph graph, const u32 *__restrict__ ranks, u32 *roots) {
 }
 
 // Gives each free node to the aggregate that pulls it most. The graph is the whole matrix's.
-KERNEL join(const Graph graph, const u16 *__restrict__ weights, const u16 *__restrict__ peaks, u32 slack,
-            const u32 *__restrict__ roots, u32 *__restrict__ joined, u32 round, u32 *last_open_round) {
+KERNEL join(const Graph graph, const float *__restrict__ pulls, const float *__restrict__ peaks, double ratio,
+            const u32 *__restrict__ roots, u32 *__restrict__ joined, u32 *open) {
     const u64 node = thread_index();
     if (node >= graph.nodes) return;
-    u32 best = roots[node], most = 0;
+    u32 best = roots[node];
     if (best == NONE && peaks[node] > 0) {
         const u64 first = graph.offsets[node], end = graph.offsets[node + 1];
-        const int floor = max((int)peaks[node] - (int)slack, 0);
+        const float least = (float)ratio * peaks[node];
+        float most = 0;
         for (u64 edge = first; edge < end; ++edge) {
-            const u32 root = weights[edge] > floor ? roots[graph.indices[edge]] : NONE;
+            const u32 root = pulls[edge] > least ? roots[graph.indices[edge]] : NONE;
             if (root == NONE || root == best) continue;
-            u32 pull = 0;
+            float pull = 0;
             for (u64 other = edge; other < end; ++other)
-                if (weights[other] > floor && roots[graph.indices[other]] == root) pull += weights[other] - floor;
+                if (pulls[other] > least && roots[graph.indices[other]] == root) pull += pulls[other];
             if (pull > most) best = root, most = pull;
         }
-        if (best == NONE) *last_open_round = round;
+        if (best == NONE) *open = 1;
     }
     joined[node] = best;
 }
@@ -80,4 +78,11 @@ KERNEL join(const Graph graph, const u16 *__restrict__ weights, const u16 *__res
 KERNEL number(u64 nodes, const u32 *__restrict__ numbers, u32 *roots) {
     const u64 node = thread_index();
     if (node < nodes) roots[node] = roots[node] == NONE ? numbers[nodes] + (u32)node : numbers[roots[node]];
+}
+
+// Counts the nodes that have an edge and no mark.
+KERNEL count_unmarked(const Graph graph, const u32 *__restrict__ marks, u32 *count) {
+    const u64 node = thread_index();
+    const u32 sum = block_sum<u32>(node < graph.nodes && graph.has_edges(node) && marks[node] == 0);
+    if (threadIdx.x == 0 && sum > 0) atomicAdd(count, sum);
 }

@@ -43,28 +43,29 @@ KERNEL factor_modes(u64 count, const u32 *__restrict__ offsets, const u32 *__res
 }
 
 // The most aggregates from which a node is interpolated.
-constexpr int WIDEST = 12;
+constexpr int WIDEST = 8;
 
 // The prolongation's pattern: a node's own aggregate, and those of its strongest neighbours. A thread owns a node, and
-// reads 10 bytes a block.
-KERNEL list_sources(u64 rows, const BlockRows matrix, const u16 *__restrict__ weights, const u16 *__restrict__ peaks,
-                    u32 slack, const u32 *__restrict__ aggregates, u32 count, u32 widest, const Listing out) {
+// reads 12 bytes a block.
+KERNEL list_sources(u64 rows, const BlockRows matrix, const float *__restrict__ pulls, const float *__restrict__ peaks,
+                    double ratio, const u32 *__restrict__ aggregates, u32 count, const Listing out) {
     const u64 row = thread_index();
     if (row >= rows || peaks[row] == 0) return;
-    u32 source[WIDEST], pull[WIDEST], length = aggregates[row] < count;
+    u32 source[WIDEST], length = aggregates[row] < count;
+    float strongest[WIDEST];
+    const float least = (float)ratio * peaks[row];
     source[0] = aggregates[row];
-    pull[0] = NONE;
-    const u32 peak = peaks[row];
+    strongest[0] = 2 * peaks[row];
     for (u64 entry = matrix.offsets[row]; entry < matrix.offsets[row + 1]; ++entry) {
-        const u32 weight = weights[entry];
-        const u32 aggregate = weight > 0 && weight + slack >= peak ? aggregates[matrix.indices[entry]] : NONE;
+        const float pull = pulls[entry];
+        const u32 aggregate = pull > least ? aggregates[matrix.indices[entry]] : NONE;
         if (aggregate >= count) continue;
         u32 at = 0, weakest = 0;
         for (; at < length && source[at] != aggregate; ++at)
-            if (pull[at] < pull[weakest]) weakest = at;
-        if (at == length && length < widest) pull[length++] = 0;
+            if (strongest[at] < strongest[weakest]) weakest = at;
+        if (at == length && length < WIDEST) strongest[length++] = 0;
         else if (at == length) at = weakest;
-        if (weight > pull[at]) source[at] = aggregate, pull[at] = weight;
+        if (pull > strongest[at]) source[at] = aggregate, strongest[at] = pull;
     }
     if (out.offsets)
         for (u32 k = 0; k < length; ++k) {
@@ -78,6 +79,12 @@ KERNEL list_sources(u64 rows, const BlockRows matrix, const u16 *__restrict__ we
 // Replaces `lost`, a row times the coarse modes, by v such that the least change of the row which makes up for it is
 // `factor * v` at each source. The sources' factors are merged by Givens rotations, so that nothing is squared.
 INLINE void share_out(const u32 *sources, u32 length, const double *factors, double dependent, double (&lost)[M]) {
+    if (M == 1) {
+        double squares = 0;
+        for (u32 at = 0; at < length; ++at) squares += factors[sources[at]] * factors[sources[at]];
+        lost[0] = squares == 0 ? 0 : lost[0] / squares;
+        return;
+    }
     double merged[M][M] = {}, noise[M] = {};
     for (u32 at = 0; at < length * M; ++at)
         for (int m = 0; m < M; ++m)
@@ -116,9 +123,10 @@ KERNEL smooth(u64 unknowns, const BlockRows matrix, const double *__restrict__ i
     const u32 line = unknown % R, length = (u32)(out.offsets[row + 1] - out.offsets[row]);
     if (length == 0) return;
     const u32 *sources = out.indices + out.offsets[row];
-    double *values = out.values + (out.offsets[row] * R + line) * M, lost[M] = {};
-    for (u32 at = 0; at < length; ++at)
-        for (int m = 0; m < M; ++m) values[at * (R * M) + m] = 0;
+    double sums[WIDEST][M] = {}, lost[M] = {};
+    u32 held[WIDEST];
+#pragma unroll
+    for (int at = 0; at < WIDEST; ++at) held[at] = at < length ? sources[at] : NONE;
     bool is_cut = false;
     for (u64 entry = matrix.offsets[row]; entry < matrix.offsets[row + 1]; ++entry) {
         const u64 node = matrix.indices[entry];
@@ -130,12 +138,15 @@ KERNEL smooth(u64 unknowns, const BlockRows matrix, const double *__restrict__ i
         }
         const u64 end = old.offsets ? old.offsets[node + 1] : node + (old.indices[node] < count);
         for (u64 block = old.offsets ? old.offsets[node] : node; block < end; ++block) {
-            const u32 source = old.indices[block], at = search_sorted(sources, length, source);
+            const u32 source = old.indices[block];
+            int at = -1;
+#pragma unroll
+            for (int k = 0; k < WIDEST; ++k) at = held[k] == source ? k : at;
             double term[M] = {};
             for (int j = 0; j < R; ++j)
                 for (int m = 0; m < M; ++m) term[m] += step[j] * old.values[(block * R + j) * M + m];
-            if (sources[at] == source) {
-                for (int m = 0; m < M; ++m) values[at * (R * M) + m] += term[m];
+            if (at >= 0) {
+                for (int m = 0; m < M; ++m) sums[at][m] += term[m];
                 continue;
             }
             is_cut = true;
@@ -143,12 +154,11 @@ KERNEL smooth(u64 unknowns, const BlockRows matrix, const double *__restrict__ i
                 for (int m = k; m < M; ++m) lost[m] += term[k] * factors[((u64)source * M + k) * M + m];
         }
     }
-    if (!is_cut) return;
-    share_out(sources, length, factors, dependent, lost);
+    if (is_cut) share_out(sources, length, factors, dependent, lost);
     for (u32 at = 0; at < length; ++at)
         for (int k = 0; k < M; ++k) {
-            double change = 0;
-            for (int m = k; m < M; ++m) change += factors[((u64)sources[at] * M + k) * M + m] * lost[m];
-            values[at * (R * M) + k] += change;
+            double value = sums[at][k];
+            for (int m = k; m < M && is_cut; ++m) value += factors[((u64)sources[at] * M + k) * M + m] * lost[m];
+            out.values[((out.offsets[row] + at) * R + line) * M + k] = value;
         }
 }

@@ -82,6 +82,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The values, for the CPU version of a kernel. Panics on a GPU.
+    #[inline]
     pub(crate) fn host(&self) -> &[T] {
         match &self.memory {
             Memory::Host(values) => values,
@@ -90,6 +91,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The values, for the CPU version of a kernel. Panics on a GPU.
+    #[inline]
     pub(crate) fn host_mut(&mut self) -> &mut [T] {
         match &mut self.memory {
             Memory::Host(values) => values,

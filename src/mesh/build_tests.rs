@@ -267,7 +267,7 @@ fn a_grid_of_any_type_fills_its_box_and_keeps_its_order() {
             let (counts, lengths) = (&[4, 3, 2][..cell_type.dimension()], &[0.3, 2.0, 5.0][..cell_type.dimension()]);
             let mesh = Mesh::grid(&device, cell_type, counts, lengths).unwrap();
             assert!((signed_measure(&mesh) / lengths.iter().product::<f64>() - 1.0).abs() < 1e-12, "{cell_type}");
-            assert_eq!(mesh.vertex_count(), counts.iter().map(|count| count + 1).product());
+            assert_eq!(mesh.vertex_count(), counts.iter().map(|count| count + 1).product::<usize>());
             assert!((1..mesh.vertex_count()).all(|node| mesh.node_origin(node - 1) < mesh.node_origin(node)));
             assert!((0..mesh.node_count()).all(|node| mesh.node_tag(node) == mesh.node_origin(node) as u64));
             let coordinates = mesh.coordinates().unwrap();

@@ -38,18 +38,8 @@ pub(crate) struct Jacobi {
 
 impl Jacobi {
     /// Inverts the diagonal of a square matrix. Unknowns that are marked `fixed` take no part: their rows and columns
-    /// are zero off the diagonal, and so is their right-hand side. `describe` names an unknown for an error's message.
-    pub(crate) fn new(
-        matrix: &Matrix,
-        kind: Preconditioner,
-        fixed: &Buffer<u8>,
-        describe: impl Fn(usize) -> Result<String>,
-    ) -> Result<Self> {
-        let (jacobi, findings) = Self::survey(matrix, kind, fixed)?;
-        findings.check(describe).map(|()| jacobi)
-    }
-
-    /// As [`new`](Self::new), for any diagonal. The inverses are of use only if the findings are positive.
+    /// are zero off the diagonal, and so is their right-hand side. The inverses are of use only if the findings are
+    /// positive.
     pub(super) fn survey(matrix: &Matrix, kind: Preconditioner, fixed: &Buffer<u8>) -> Result<(Self, Findings)> {
         let (device, size, n) = (matrix.device(), matrix.block().0, matrix.rows());
         assert!(matrix.block().1 == size && matrix.columns() == n && fixed.len() == n);

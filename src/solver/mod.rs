@@ -22,7 +22,7 @@ use std::fmt;
 
 use jacobi::Jacobi;
 pub use monitor::Iteration;
-pub use multigrid::{Hierarchy, trial};
+pub use multigrid::Hierarchy;
 pub(crate) use null_space::MOST_NULL_VECTORS;
 pub use prepared::Prepared;
 pub(crate) use report::Stopwatch;

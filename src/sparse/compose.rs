@@ -8,7 +8,8 @@ use crate::error::Result;
 
 const KERNELS: Source = source!("sparse/compose.cu");
 
-/// The entries of a left row that a GPU thread merges, on average. The kernel holds eight without a search.
+/// The entries of a left row that a GPU thread can merge, which the kernel fixes, and those that it gets on average.
+const HELD: usize = 8;
 const MERGED: f64 = 5.0;
 
 impl Pattern {
@@ -17,12 +18,18 @@ impl Pattern {
         let (device, a, b) = (self.offsets.device(), self, right);
         assert!(a.columns == b.rows && device == b.offsets.device());
         let pattern = if let Some(gpu) = device.gpu() {
-            let (kernel, lanes) = (gpu.kernel(KERNELS, "merge_rows", &[])?, lanes(a.mean_row() / MERGED, 32));
-            let (grid, factors) =
-                (Grid::over(a.rows * lanes), [a, b].map(|it| vec![it.offsets.address(0), it.indices.address(0), 0]));
-            // SAFETY: the left factor's columns are rows of the right one, and both launches find the same columns.
-            Pattern::listed(device, (a.rows, b.columns), |out| unsafe {
-                kernel.launch(grid, &[&a.rows, &lanes, &factors[0], &factors[1], out])
+            let (merge, mark) = (gpu.kernel(KERNELS, "merge_rows", &[])?, gpu.kernel(KERNELS, "mark_rows", &[])?);
+            let [left, right] = [a, b].map(|it| vec![it.offsets.address(0), it.indices.address(0), 0]);
+            let lanes = lanes(a.mean_row() / MERGED, 32);
+            let most_long = a.rows.min(a.indices.len() / (HELD * lanes));
+            Pattern::listed(device, (a.rows, b.columns), |out| {
+                let long_rows = device.zeros::<u32>(1 + most_long)?;
+                // SAFETY: the left factor's columns are rows of the right one, the list has room for every long row, and
+                // both passes find the same columns.
+                unsafe {
+                    merge.launch(Grid::over(a.rows * lanes), &[&a.rows, &lanes, &left, &right, &long_rows, out])?;
+                    mark.launch(Grid::new(most_long.min(1024), 256), &[&left, &right, &long_rows, out])
+                }
             })
         } else {
             Pattern::collect(device, (a.rows, b.columns), |row, collector| {
@@ -158,6 +165,17 @@ mod tests {
                 let gram = product(&left, &left.transposed().unwrap(), true);
                 assert_eq!(host(&gram).to_dense(), (&host(&left) * &host(&left).transpose_view()).to_dense());
             }
+        }
+    }
+
+    #[test]
+    fn a_long_row_may_have_its_columns_far_apart() {
+        for device in test_devices() {
+            let left = (0..300).map(|j| (0, j, 1.0)).chain((1..200).map(|i| (i, i, 2.0)));
+            let left = Matrix::from_triplets(&device, (200, 300), (1, 1), left);
+            let right = (0..300).flat_map(|i| [(i, 70_000 + i * i * 7 % 130_000, 1.0), (i, 199_999 - i / 2, 3.0)]);
+            let right = Matrix::from_triplets(&device, (300, 200_000), (1, 1), right);
+            assert_eq!(host(&product(&left, &right, false)), &host(&left) * &host(&right));
         }
     }
 

@@ -49,14 +49,17 @@ impl Matrix {
         vec![self.pattern.offsets.address(0), self.pattern.indices.address(0), self.values.address(0)]
     }
 
+    #[inline]
     pub(crate) fn pattern(&self) -> &Arc<Pattern> {
         &self.pattern
     }
 
+    #[inline]
     pub(crate) fn block(&self) -> (usize, usize) {
         self.block
     }
 
+    #[inline]
     pub(crate) fn values(&self) -> &Buffer<f64> {
         &self.values
     }

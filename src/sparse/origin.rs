@@ -7,8 +7,8 @@ use crate::device::{Buffer, Device};
 use crate::error::{Result, bail};
 use crate::vector::Vector;
 
-/// The most vectors in a near-null space that a user gives.
-const MOST_MODES: usize = 16;
+/// The most vectors in a near-null space. A GPU thread holds their square.
+pub(crate) const MOST_MODES: usize = 16;
 
 /// The space that a square matrix's unknowns come from.
 pub(crate) trait Origin: Send + Sync {

@@ -24,6 +24,7 @@ pub(crate) struct Pattern {
 
 impl Pattern {
     /// The positions of a row's entries, for the CPU version of a kernel.
+    #[inline]
     pub(crate) fn host_entries(&self, row: usize) -> std::ops::Range<usize> {
         let offsets = self.offsets.host();
         offsets[row] as usize..offsets[row + 1] as usize

@@ -1,15 +1,16 @@
 //! The division of a matrix's nodes into aggregates.
 //!
-//! Roots are chosen at least three strong edges apart, and each takes its neighbours. A second choice among the nodes
-//! that are left fills the larger gaps, and the rest join the aggregate that pulls them most. A node becomes a root when
-//! its rank, a fixed scramble of its number, is the highest within two edges, so no order of work changes the result.
+//! Roots are chosen some strong edges apart, and each takes its neighbours. The other nodes join the aggregate that pulls
+//! them most. A node becomes a root when its rank, a fixed scramble of its number, is the highest within reach, so no
+//! order of work changes the result.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::strength::{Strength, slack};
-use super::{scramble, tune};
+use super::scramble;
+use super::strength::Strength;
 use crate::device::{Argument, Buffer, Grid, Source, source};
 use crate::error::Result;
 use crate::sparse::{Marks, Matrix, Pattern, Table};
@@ -24,6 +25,19 @@ const FREE: u32 = u32::MAX;
 const OUT: u32 = 0;
 const ROOT: u32 = u32::MAX;
 
+/// An edge is strong if its pull is this share of its nodes' strongest. The Galerkin product of stretched cells ties
+/// neighbouring lines by a third of the pull along them, so below the finest level the share is higher.
+const STRONG: f64 = 0.3;
+const STRONG_BELOW: f64 = 0.45;
+
+/// Linear tetrahedra give a node about six strong edges among more than ten neighbours. Their aggregates would be small
+/// and the next level costly, so their roots lie one edge further apart.
+const SPARSE: Range<f64> = 4.5..9.0;
+const SPATIAL: f64 = 10.0;
+
+/// A node joins an aggregate only through pulls above this share of its strongest.
+const JOINING: f64 = 0.2;
+
 /// The longest chain of nodes that join an aggregate through each other.
 const JOINS: u32 = 8;
 
@@ -34,21 +48,15 @@ pub(super) struct Aggregates {
 }
 
 impl Aggregates {
-    /// Aggregates over the pairs whose pull is at least `ratio` times their strongest.
-    pub(super) fn new(matrix: &Matrix, strength: &Strength, ratio: f64) -> Result<Self> {
+    pub(super) fn new(matrix: &Matrix, strength: &Strength, is_finest: bool) -> Result<Self> {
         let (device, nodes) = (matrix.device(), matrix.pattern().rows);
-        let graph = strength.graph(matrix, ratio)?;
-        let mut roots = device.scratch(nodes)?;
-        roots.fill_bytes(0xff)?;
-        // The free neighbours that a root needs, in the first choice and in the second.
-        let second = (tune("SECOND", 0.3) * graph.mean_row()).round().max(1.0) as u32;
-        for least in [1, second] {
-            choose_roots(&graph, least, &mut roots)?;
-        }
+        let graph = strength.graph(matrix, if is_finest { STRONG } else { STRONG_BELOW })?;
+        let is_sparse = SPARSE.contains(&graph.mean_row()) && matrix.pattern().mean_row() > SPATIAL;
+        let mut roots = choose_roots(&graph, if is_finest && is_sparse && !strength.is_tangled() { 3 } else { 2 })?;
         drop(graph);
         let mut joined = device.scratch(nodes)?;
         for _ in 0..JOINS {
-            let open = join(matrix.pattern(), strength, slack(tune("JOIN", 0.1)), &roots, &mut joined)?;
+            let open = join(matrix.pattern(), strength, JOINING, &roots, &mut joined)?;
             std::mem::swap(&mut roots, &mut joined);
             if !open {
                 break;
@@ -71,8 +79,31 @@ impl Aggregates {
     }
 }
 
+/// The number of nodes that have an edge, but no path of at most `hops` edges to any of the listed ones.
+pub(super) fn count_stranded(graph: &Pattern, listed: &Buffer<u32>, hops: usize) -> Result<usize> {
+    let (device, mut marks) = (listed.device(), Marks::new(listed.device(), graph.rows)?);
+    marks.insert(listed)?;
+    let (mut reached, mut spare) = (marks.0, device.scratch(graph.rows)?);
+    for _ in 0..hops {
+        spread(graph, &reached, true, &mut spare)?;
+        std::mem::swap(&mut reached, &mut spare);
+    }
+    if !device.is_gpu() {
+        return Ok((0..graph.rows)
+            .filter(|&node| reached.host()[node] == 0 && !graph.host_row(node).is_empty())
+            .count());
+    }
+    let count = device.zeros::<u32>(1)?;
+    // SAFETY: there is a mark for each node.
+    unsafe { launch(graph, "count_unmarked", &[&reached, &count])? };
+    Ok(count.get(0)? as usize)
+}
+
 fn for_nodes(values: &mut Buffer<u32>, work: impl Fn(usize, &mut u32) + Sync + Send) {
-    values.host_mut().par_iter_mut().enumerate().with_min_len(grain(8)).for_each(|(node, value)| work(node, value));
+    let run = grain(8);
+    values.host_mut().par_chunks_mut(run).enumerate().for_each(|(index, values)| {
+        values.iter_mut().zip(index * run..).for_each(|(value, node)| work(node, value));
+    });
 }
 
 /// Launches a kernel with a thread for each node, and the graph before its other arguments.
@@ -87,94 +118,114 @@ unsafe fn launch(graph: &Pattern, name: &'static str, arguments: &[&dyn Argument
     unsafe { gpu.kernel(KERNELS, name, &[])?.launch(Grid::over(graph.rows), &arguments) }
 }
 
-/// Chooses roots among the free nodes that have at least so many free neighbours, and gives them those neighbours.
-fn choose_roots(graph: &Pattern, least: u32, roots: &mut Buffer<u32>) -> Result<()> {
-    let device = graph.offsets.device();
-    // `seen` is the highest rank within one edge of a free node, and OUT at the others, through which no path leads.
-    let (mut ranks, mut seen) = (device.scratch::<u32>(graph.rows)?, device.scratch::<u32>(graph.rows)?);
-    if device.is_gpu() {
-        let last_open_round = device.zeros::<u32>(1)?;
-        // SAFETY: every array has an entry for each node.
-        unsafe {
-            launch(graph, "nominate", &[roots, &least, &ranks, &seen])?;
-            for round in 1u32.. {
-                launch(graph, "spread", &[&ranks, &seen])?;
-                launch(graph, "decide", &[&seen, &ranks, &round, &last_open_round])?;
-                if round.is_multiple_of(4) && last_open_round.get(0)? != round {
-                    break;
-                }
-            }
-            return launch(graph, "claim", &[&ranks, roots]);
-        }
+/// The largest value at a node and its neighbours, on the CPU.
+#[inline]
+fn largest(graph: &Pattern, node: usize, values: &[u32]) -> u32 {
+    graph.host_row(node).iter().fold(values[node], |largest, &other| largest.max(values[other as usize]))
+}
+
+/// Sets `seen` to the largest value within one edge. Unless it is `fresh`, a result that is already OUT or ROOT stays so.
+fn spread(graph: &Pattern, values: &Buffer<u32>, fresh: bool, seen: &mut Buffer<u32>) -> Result<()> {
+    assert!(values.len() == graph.rows && seen.len() == graph.rows);
+    if values.device().is_gpu() {
+        // SAFETY: both arrays have an entry for each node.
+        return unsafe { launch(graph, "spread", &[values, &fresh, seen]) };
     }
-    let neighbours = |node: usize| graph.host_row(node).iter().map(|&other| other as usize);
-    let largest =
-        |node, values: &[u32]| neighbours(node).fold(values[node], |largest, other| largest.max(values[other]));
-    let is_free = |node: usize| roots.host()[node] == FREE;
-    for_nodes(&mut ranks, |node, rank| {
-        let nominated =
-            is_free(node) && neighbours(node).filter(|&other| is_free(other)).nth(least as usize - 1).is_some();
-        *rank = if nominated { scramble(node as u32 + 1) } else { OUT };
-    });
-    for_nodes(&mut seen, |node, seen| *seen = is_free(node).into());
-    let open = AtomicBool::new(true);
-    while open.swap(false, Relaxed) {
-        for_nodes(&mut seen, |node, seen| {
-            if !matches!(*seen, OUT | ROOT) {
-                *seen = largest(node, ranks.host());
-            }
-        });
-        for_nodes(&mut ranks, |node, rank| {
-            if matches!(*rank, OUT | ROOT) {
-                return;
-            }
-            match largest(node, seen.host()) {
-                highest if highest == *rank => *rank = ROOT,
-                ROOT => *rank = OUT,
-                _ if !open.load(Relaxed) => open.store(true, Relaxed),
-                _ => {}
-            }
-        });
-    }
-    for_nodes(roots, |node, root| {
-        if *root == FREE {
-            let near = std::iter::once(node).chain(neighbours(node)).find(|&near| ranks.host()[near] == ROOT);
-            *root = near.map_or(FREE, |near| near as u32);
+    let values = values.host();
+    for_nodes(seen, |node, seen| {
+        if fresh || !matches!(*seen, OUT | ROOT) {
+            *seen = largest(graph, node, values);
         }
     });
     Ok(())
 }
 
-/// Gives each free node to the aggregate that pulls it most, through neighbours within `slack` of its strongest. Tells
+/// Chooses roots so that no two are within `reach` edges, and every node with an edge is within that many of one. Gives
+/// each node the root that it is or touches.
+fn choose_roots(graph: &Pattern, reach: usize) -> Result<Buffer<u32>> {
+    let (device, last_open_round) = (graph.offsets.device(), graph.offsets.device().zeros::<u32>(1)?);
+    let array = || device.scratch::<u32>(graph.rows);
+    // Each of `seen` has the highest rank within one edge more.
+    let (mut ranks, mut seen) = (array()?, (1..reach).map(|_| array()).collect::<Result<Vec<_>>>()?);
+    if device.is_gpu() {
+        // SAFETY: there is a rank for each node.
+        unsafe { launch(graph, "nominate", &[&ranks])? };
+    } else {
+        for_nodes(&mut ranks, |node, rank| {
+            *rank = if graph.host_row(node).is_empty() { OUT } else { scramble(node as u32 + 1) }
+        });
+    }
+    for round in 1u32.. {
+        let mut last = &ranks;
+        for seen in &mut seen {
+            spread(graph, last, round == 1, seen)?;
+            last = seen;
+        }
+        let (seen, open) = (&seen[reach - 2], AtomicBool::new(false));
+        if device.is_gpu() {
+            // SAFETY: both arrays have an entry for each node.
+            unsafe { launch(graph, "decide", &[seen, &ranks, &round, &last_open_round])? };
+            // A look drains the queue, and an idle round costs less.
+            open.store(!round.is_multiple_of(4) || last_open_round.get(0)? == round, Relaxed);
+        } else {
+            for_nodes(&mut ranks, |node, rank| {
+                if matches!(*rank, OUT | ROOT) {
+                    return;
+                }
+                match largest(graph, node, seen.host()) {
+                    highest if highest == *rank => *rank = ROOT,
+                    ROOT => *rank = OUT,
+                    _ if !open.load(Relaxed) => open.store(true, Relaxed),
+                    _ => {}
+                }
+            });
+        }
+        if !open.into_inner() {
+            break;
+        }
+    }
+    let mut roots = seen.swap_remove(0);
+    if device.is_gpu() {
+        // SAFETY: both arrays have an entry for each node.
+        unsafe { launch(graph, "claim", &[&ranks, &roots])? };
+    } else {
+        for_nodes(&mut roots, |node, root| {
+            let mut near = std::iter::once(node as u32).chain(graph.host_row(node).iter().copied());
+            *root = near.find(|&near| ranks.host()[near as usize] == ROOT).unwrap_or(FREE);
+        });
+    }
+    Ok(roots)
+}
+
+/// Gives each free node to the aggregate that pulls it most, through neighbours above `ratio` times its strongest. Tells
 /// whether a node is still waiting.
 fn join(
     pattern: &Pattern,
     strength: &Strength,
-    slack: u32,
+    ratio: f64,
     roots: &Buffer<u32>,
     joined: &mut Buffer<u32>,
 ) -> Result<bool> {
+    let Strength { pulls, peaks, .. } = strength;
     if roots.device().is_gpu() {
-        let (Strength { weights, peaks }, open) = (strength, roots.device().zeros::<u32>(1)?);
-        // SAFETY: the weights are this pattern's, and the other arrays have an entry for each node.
-        unsafe { launch(pattern, "join", &[weights, peaks, &slack, roots, joined, &1u32, &open])? };
+        let open = roots.device().zeros::<u32>(1)?;
+        // SAFETY: the pulls are this pattern's, and the other arrays have an entry for each node.
+        unsafe { launch(pattern, "join", &[pulls, peaks, &ratio, roots, joined, &open])? };
         return Ok(open.get(0)? != 0);
     }
-    let (roots, open) = (roots.host(), AtomicBool::new(false));
+    let (roots, peaks, open) = (roots.host(), peaks.host(), AtomicBool::new(false));
     for_nodes(joined, |node, best| {
         *best = roots[node];
-        let peak = u32::from(strength.peaks.host()[node]);
-        if *best != FREE || peak == 0 {
+        if *best != FREE || peaks[node] == 0.0 {
             return;
         }
-        let floor = peak.saturating_sub(slack);
-        let near = strength.host_row(pattern, node).filter(|&(_, weight)| weight > floor);
-        let (pulls, mut most) = (near.map(|(other, weight)| (roots[other as usize], weight - floor)), 0);
-        for (root, _) in pulls.clone() {
+        let near = strength.host_row(pattern, node).filter(|&(_, pull)| pull > ratio as f32 * peaks[node]);
+        let (mut pulls, mut most) = (near.map(|(other, pull)| (roots[other as usize], pull)), 0.0);
+        while let Some((root, pull)) = pulls.next() {
             if root == FREE || root == *best {
                 continue;
             }
-            let pull = pulls.clone().filter(|&(other, _)| other == root).map(|(_, pull)| pull).sum();
+            let pull = pulls.clone().fold(pull, |sum, (other, pull)| if other == root { sum + pull } else { sum });
             if pull > most {
                 (*best, most) = (root, pull);
             }

@@ -5,11 +5,14 @@ use super::hierarchy::Summary;
 use super::scales::Scales;
 use super::smoother::{divide, estimate_radius, weights};
 use super::transfer::{Guide, Transfer};
-use super::{PRODUCTS, is_large, lap, tune};
-use crate::error::{ErrorKind, Result};
+use super::{PRODUCTS, is_large};
+use crate::error::Result;
 use crate::solver::{Jacobi, Preconditioner};
 use crate::sparse::{Converted, Matrix, Multiplier, Rounded};
 use crate::vector::Vector;
+
+/// The most unknowns of a level that is solved exactly.
+const COARSEST: usize = 400;
 
 /// The most levels.
 const DEEPEST: usize = 30;
@@ -27,10 +30,29 @@ pub(super) struct System<'a> {
 /// Where a level stands in the hierarchy.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
-    pub(super) depth: usize,
-    pub(super) careful: bool,
-    /// Whether the level above visits it twice.
-    pub(super) twice: bool,
+    depth: usize,
+    careful: bool,
+    /// Whether the level above visits it twice, and how often one cycle does.
+    twice: bool,
+    visits: usize,
+    /// The entries of the finest matrix.
+    finest: usize,
+}
+
+impl Place {
+    pub(super) fn top(finest: usize, careful: bool) -> Self {
+        Self { depth: 0, careful, twice: false, visits: 1, finest }
+    }
+
+    /// The place of the next level. Errors add up from level to level, most of all in bending, and a second visit halts
+    /// that. It is made where it costs little beside the finest level.
+    fn below(self, matrix: &Matrix) -> Self {
+        /// The entries that take as long as a level's launches.
+        const LAUNCHES: usize = 1_000_000;
+        let is_cheap = 5 * self.visits * (matrix.stored_entries() + LAUNCHES) <= self.finest;
+        let twice = self.depth > 0 && self.visits < 4 && is_cheap;
+        Self { depth: self.depth + 1, twice, visits: self.visits << usize::from(twice), ..self }
+    }
 }
 
 /// A level that is smoothed.
@@ -61,14 +83,15 @@ enum Solver {
 
 /// Whether a matrix is small enough to be inverted.
 pub(super) fn is_coarsest(matrix: &Matrix) -> bool {
-    matrix.rows() <= tune("DENSE", 400.0) as usize
+    matrix.rows() <= COARSEST
 }
 
 impl Level {
     pub(super) fn new(system: System, scales: Scales, guide: Guide, place: Place) -> Result<Self> {
         let matrix = system.multiplier.matrix;
         let (device, mut below) = (matrix.device(), None);
-        let coarsened = if place.depth + 1 < DEEPEST { Transfer::new(matrix, guide)? } else { None };
+        let coarsened =
+            if place.depth + 1 < DEEPEST { Transfer::new(matrix, system.jacobi.largest, guide)? } else { None };
         let coarse = coarsened.map(|(transfer, matrix, guide)| {
             let (b, x) = (Vector::zeros(device, matrix.rows())?, Vector::zeros(device, matrix.rows())?);
             below = Some(guide);
@@ -82,47 +105,37 @@ impl Level {
 
     /// Does all the work on values, here and below. The next level is made anew if there is a guide to it.
     pub(super) fn fill(&mut self, system: System, scales: Scales, below: Option<Guide>) -> Result<()> {
-        let (System { multiplier, jacobi }, Place { depth, careful, twice }) = (system, self.place);
-        let single = !careful && jacobi.largest <= SINGLE_RANGE * jacobi.smallest && tune("SINGLE", 1.0) > 0.0;
+        let (System { multiplier, jacobi }, Place { depth, careful, twice, .. }) = (system, self.place);
+        let single = !careful && jacobi.largest <= SINGLE_RANGE * jacobi.smallest;
         self.rounded = None;
+        // A second visit takes the residual of a large x, which f32 would drown.
         if single && !twice && is_large(multiplier.matrix) {
             self.rounded = multiplier.rounded()?;
         }
-        lap(multiplier.matrix, "round");
-        let (steps, margin) = if careful { (40, 1.15) } else { (tune("LANCZOS", 10.0) as usize, tune("MARGIN", 1.1)) };
+        let (steps, margin) = if careful { (40, 1.15) } else { (10, 1.1) };
         let radius = estimate_radius(multiplier.with(&self.rounded), &jacobi.inverses, &scales, steps)?;
-        lap(multiplier.matrix, "radius");
-        let degree = match depth {
-            0 => tune("DEG0", 2.0),
-            1 => tune("DEG1", 2.0),
-            _ => tune("DEG", 3.0),
-        };
-        self.weights = weights(degree as usize, margin * radius);
+        let is_tangled = self.coarse.as_ref().is_some_and(|coarse| coarse.transfer.is_tangled);
+        let degree = (if is_tangled { radius.round() as usize } else { 0 }).clamp(if depth < 2 { 2 } else { 3 }, 4);
+        self.weights = weights(degree, margin * radius);
         let Some(coarse) = self.coarse.as_deref_mut() else { return Ok(()) };
         let matrix = &mut coarse.matrix.matrix;
         coarse.transfer.fill((multiplier.matrix, &scales), (&jacobi.inverses, radius), single, matrix)?;
         let (coarse_scales, dead) = scales.restrict(&coarse.transfer.restriction.matrix, matrix)?;
         drop(scales);
-        lap(multiplier.matrix, "scales");
         let old = coarse.solver.take();
         if is_coarsest(matrix) {
             coarse.solver = Some(Solver::Exact(Coarsest::new(matrix, &coarse_scales)?));
-            lap(matrix, "coarsest");
             return Ok(());
         }
-        let jacobi = match Jacobi::new(matrix, Preconditioner::BlockJacobi, &dead, |_| Ok("a coarse level".to_owned()))
-        {
-            Err(cause) if matches!(cause.kind(), ErrorKind::Unsupported | ErrorKind::Singular) => return Ok(()),
-            other => other?,
-        };
-        coarse.matrix.convert(4 * PRODUCTS, false)?;
-        lap(multiplier.matrix, "convert Ac");
+        let (jacobi, findings) = Jacobi::survey(matrix, Preconditioner::BlockJacobi, &dead)?;
+        if !findings.are_positive() {
+            return Ok(());
+        }
+        let place = self.place.below(matrix);
+        coarse.matrix.convert(4 * place.visits * PRODUCTS, false)?;
         let system = System { multiplier: coarse.matrix.multiplier(), jacobi: &jacobi };
         let level = match (below, old) {
-            (Some(guide), _) => {
-                let twice = (tune("TWICE", 0.0) as usize) >> (depth + 1) & 1 == 1;
-                Self::new(system, coarse_scales, guide, Place { depth: depth + 1, careful, twice })?
-            }
+            (Some(guide), _) => Self::new(system, coarse_scales, guide, place)?,
             (None, Some(Solver::Smoothed(_, mut level))) => level.fill(system, coarse_scales, None).map(|()| level)?,
             (None, _) => return Ok(()),
         };
@@ -176,18 +189,6 @@ impl Level {
             lowers_order,
             ..Summary::exact(matrix.matrix)
         });
-        if tune("LAPS", 0.0) > 0.0
-            && let Some(c) = &self.coarse
-        {
-            let (p, r) = (c.transfer.prolongation.multiplier(), c.transfer.restriction.multiplier());
-            eprintln!(
-                "  P {:.2} a row {} R {} weights {:?}",
-                p.matrix.pattern().mean_row(),
-                p.format(),
-                r.format(),
-                self.weights
-            );
-        }
         match self.coarse.as_deref() {
             Some(Coarse { matrix, solver: Some(Solver::Exact(_)), .. }) => levels.push(Summary::exact(&matrix.matrix)),
             Some(Coarse { matrix, solver: Some(Solver::Smoothed(_, level)), .. }) => {

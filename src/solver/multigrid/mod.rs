@@ -13,6 +13,8 @@ mod scales;
 mod smoother;
 mod strength;
 mod tentative;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 pub use hierarchy::Hierarchy;
@@ -24,31 +26,14 @@ use self::scales::Scales;
 use self::transfer::Guide;
 use super::Jacobi;
 use crate::device::{Source, source};
-use crate::error::Result;
-use crate::sparse::{Converted, Matrix, Operator};
+use crate::error::{Result, bail};
+use crate::sparse::{Converted, MOST_MODES, Matrix, Operator};
 use crate::vector::Vector;
 
 const KERNELS: Source = source!("solver/levels.cu");
 
 /// The cycles that a solve is expected to take, over which a level's format must pay for its conversion.
 const PRODUCTS: usize = 30;
-
-pub(super) fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(format!("MG_{name}")).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
-
-pub(super) fn lap(matrix: &Matrix, name: &str) {
-    static LAST: std::sync::Mutex<Option<std::time::Instant>> = std::sync::Mutex::new(None);
-    if tune("LAPS", 0.0) > 0.0 {
-        matrix.device().synchronize().unwrap();
-        let last = LAST.lock().unwrap().replace(std::time::Instant::now());
-        eprint!(
-            "{name} {:.2}{}",
-            last.map_or(0.0, |last| last.elapsed().as_secs_f64() * 1e3),
-            if name == "convert Ac" || name == "coarsest" { "\n" } else { " | " }
-        );
-    }
-}
 
 /// Whether a product with this matrix takes longer than its launch, so that f32 makes it faster.
 fn is_large(matrix: &Matrix) -> bool {
@@ -81,17 +66,22 @@ impl Multigrid {
     /// matrix, so its cycle converges however strong the rest is.
     pub(crate) fn new(operator: &Operator, jacobi: &Jacobi, careful: bool) -> Result<Self> {
         let matrix = operator.matrix();
-        lap(matrix, "start");
         let scales = Scales::of(matrix)?;
         if is_coarsest(matrix) {
             let top = Top::Exact(Coarsest::new(matrix, &scales)?);
             return Ok(Self { symmetric_part: None, top, hierarchy: Hierarchy(vec![Summary::exact(matrix)]) });
         }
+        let width = matrix.block().0;
+        if width > MOST_MODES {
+            bail!(
+                Unsupported,
+                "multigrid takes up to {MOST_MODES} unknowns a node, and there are {width}; use block Jacobi"
+            );
+        }
         let symmetric_part = (careful && !matrix.is_symmetric()).then(|| symmetric_part(matrix)).transpose()?;
         let system = system(operator, jacobi, &symmetric_part);
-        let guide = Guide { modes: scales.modes(matrix)?, origin: matrix.origin().cloned(), aggregations: 0 };
-        lap(matrix, "modes");
-        let level = Level::new(system, scales, guide, Place { depth: 0, careful, twice: false })?;
+        let guide = Guide { modes: scales.modes(matrix)?, origin: matrix.origin().cloned(), is_finest: true };
+        let level = Level::new(system, scales, guide, Place::top(matrix.stored_entries(), careful))?;
         let hierarchy = summarise(&level, system);
         Ok(Self { symmetric_part, top: Top::Smoothed(level), hierarchy })
     }
@@ -138,46 +128,4 @@ fn summarise(level: &Level, system: System) -> Hierarchy {
     let mut levels = Vec::new();
     level.summarise(system.multiplier, &mut levels);
     Hierarchy(levels)
-}
-
-/// Temporary: plain CG for tuning.
-#[doc(hidden)]
-pub fn trial(matrix: &mut Matrix, load: &Vector, fixed: &[u8]) -> Result<String> {
-    let device = matrix.device().clone();
-    let (fixed, mut r) = (device.upload(fixed)?, load.try_clone()?);
-    matrix.eliminate(&fixed, &mut r)?;
-    device.synchronize()?;
-    let start = std::time::Instant::now();
-    let jacobi = Jacobi::new(matrix, super::Preconditioner::BlockJacobi, &fixed, |_| Ok(String::new()))?;
-    let operator = Operator::with_selector(matrix, &crate::sparse::Selector::new().products(150))?;
-    device.synchronize()?;
-    let convert = start.elapsed().as_secs_f64() * 1e3;
-    let mut multigrid = Multigrid::new(&operator, &jacobi, tune("CAREFUL", 0.0) > 0.0)?;
-    device.synchronize()?;
-    let setup = start.elapsed().as_secs_f64() * 1e3;
-    let zeros = || Vector::zeros(&device, matrix.rows());
-    let (mut z, mut p, mut q, goal, mut rz, mut iterations) =
-        (zeros()?, zeros()?, zeros()?, 1e-16 * r.dot(&r)?, 1.0, 0);
-    while r.dot(&r)? > goal && iterations < tune("LIMIT", 300.0) as usize {
-        multigrid.apply(&operator, &jacobi, &r, &mut z)?;
-        let new = r.dot(&z)?;
-        if new <= 0.0 {
-            iterations += 9000;
-            break;
-        }
-        p.combine(new / rz, 1.0, Some(&z))?;
-        rz = new;
-        operator.apply(&p, &mut q)?;
-        r.add_scaled(-rz / p.dot(&q)?, &q)?;
-        iterations += 1;
-    }
-    let total = start.elapsed().as_secs_f64() * 1e3;
-    let h = multigrid.hierarchy();
-    let text =
-        if tune("LAPS", 0.0) > 0.0 { h.to_string() } else { format!("{:?} {:.2}", h.unknowns(), h.complexity()) };
-    Ok(format!(
-        "its {iterations} total {total:.1} = {convert:.1} + {:.1} + {:.1} {text}",
-        setup - convert,
-        total - setup
-    ))
 }

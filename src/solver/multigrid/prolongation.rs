@@ -1,20 +1,22 @@
 //! The smoothed prolongation from aggregates.
 //!
-//! A step of Jacobi's method lowers the energy of the tentative basis. A node takes values only from the aggregates of
+//! Steps of Jacobi's method lower the energy of the tentative basis. A node takes values only from the aggregates of
 //! its strong neighbours, so that anisotropy does not fill the coarse matrices. What falls outside that pattern is shared
 //! out over it by least squares, so that the modes are interpolated as if nothing had been cut.
 
 use std::sync::Arc;
 
 use super::aggregates::Aggregates;
-use super::strength::{Strength, slack};
+use super::strength::Strength;
 use super::tentative::{self, DEPENDENT};
-use super::tune;
 use crate::device::{Buffer, Grid, Source, source};
 use crate::error::Result;
 use crate::sparse::{Matrix, Modes, Origin, Pattern};
 
 pub(super) const KERNELS: Source = source!("solver/prolongation.cu");
+
+/// The most aggregates from which a node is interpolated. The kernels have the same.
+const WIDEST: usize = 8;
 
 /// What smoothed aggregation keeps when the matrix's values change.
 pub(super) struct Aggregation {
@@ -29,31 +31,30 @@ pub(super) struct Aggregation {
 impl Aggregation {
     /// Aggregates a matrix's nodes, if any are coupled strongly enough. Gives also a prolongation that is still to be
     /// filled, and the coarse modes.
-    pub(super) fn new(matrix: &Matrix, mut modes: Modes, depth: usize) -> Result<Option<(Self, Matrix, Modes)>> {
-        let strength = Strength::of(matrix, &modes)?;
-        super::lap(matrix, "strength");
-        let ratio = if depth == 0 { tune("THETA0", 0.3) } else { tune("THETA", 0.15) };
-        let aggregates = Aggregates::new(matrix, &strength, ratio)?;
-        super::lap(matrix, "aggregates");
+    pub(super) fn new(
+        matrix: &Matrix,
+        strength: Strength,
+        mut modes: Modes,
+        is_finest: bool,
+    ) -> Result<Option<(Self, Matrix, Modes)>> {
+        let aggregates = Aggregates::new(matrix, &strength, is_finest)?;
         if aggregates.count == 0 {
             return Ok(None);
         }
-        let ratio = if depth == 0 { tune("KEEP0", 0.3) } else { tune("KEEP", 0.1) };
-        let pattern = Arc::new(sources(matrix, &strength, slack(ratio), &aggregates)?);
+        // The share of a node's strongest pull that makes a neighbour's aggregate a source, and the steps of smoothing.
+        let (ratio, steps) = if strength.is_tangled() { (0.08, 4) } else { (0.3, if is_finest { 1 } else { 2 }) };
+        let pattern = Arc::new(sources(matrix, &strength, ratio, &aggregates)?);
         drop(strength);
-        super::lap(matrix, "sources");
         let factors = tentative::factor(&mut modes, &aggregates)?;
-        super::lap(matrix, "tentative");
         let (prolongation, coarse) =
             (Matrix::unfilled(pattern, (matrix.block().0, modes.count), false)?, factors.modes()?);
-        let steps = if depth == 0 { tune("STEPS0", 1.0) } else { tune("STEPS", 1.0) } as usize;
         Ok(Some((Self { aggregates, tentative: modes.values, factors, steps }, prolongation, coarse)))
     }
 
     /// Fills the prolongation from the matrix's values, the inverses of its diagonal blocks, and the largest eigenvalue
     /// of their product.
     pub(super) fn fill(&self, matrix: &Matrix, inverses: &Buffer<f64>, radius: f64, out: &mut Matrix) -> Result<()> {
-        let weight = tune("OMEGA", 4.0 / 3.0) / radius;
+        let weight = 4.0 / 3.0 / radius;
         self.smooth(matrix, inverses, weight, None, out)?;
         for _ in 1..self.steps {
             let old = Matrix::new(out.pattern().clone(), out.block(), out.values().try_clone()?, false);
@@ -109,42 +110,42 @@ impl Aggregation {
     }
 }
 
-/// The prolongation's pattern: a node's own aggregate, and those of its neighbours within `slack` of its strongest.
-fn sources(matrix: &Matrix, strength: &Strength, slack: u32, aggregates: &Aggregates) -> Result<Pattern> {
+/// The prolongation's pattern: a node's own aggregate, and those of its neighbours above `ratio` times its strongest.
+fn sources(matrix: &Matrix, strength: &Strength, ratio: f64, aggregates: &Aggregates) -> Result<Pattern> {
     let (device, pattern, count, own) =
         (matrix.device(), matrix.pattern(), aggregates.count, &*aggregates.of_nodes.entries);
-    let (Strength { weights, peaks }, rows, widest) = (strength, pattern.rows, tune("WIDEST", 8.0) as usize);
+    let (Strength { pulls, peaks, .. }, rows) = (strength, pattern.rows);
     if let Some(gpu) = device.gpu() {
         let kernel = gpu.kernel(KERNELS, "list_sources", &[])?;
-        // SAFETY: the weights and the aggregates are this matrix's, and both launches list the same columns.
+        // SAFETY: the pulls and the aggregates are this matrix's, and both launches list the same columns.
         return Pattern::listed(device, (rows, count), |out| unsafe {
-            kernel.launch(
-                Grid::over(rows),
-                &[&rows, &matrix.argument(), weights, peaks, &slack, own, &count, &widest, out],
-            )
+            kernel.launch(Grid::over(rows), &[&rows, &matrix.argument(), pulls, peaks, &ratio, own, &count, out])
         });
     }
+    let (own, peaks) = (own.host(), peaks.host());
     Pattern::from_rows(device, (rows, count), |row, columns| {
-        let (own, peak, start) = (own.host(), u32::from(peaks.host()[row]), columns.len());
-        let strong = strength.host_row(pattern, row).filter(|&(_, weight)| weight + slack >= peak);
-        let candidates =
-            std::iter::once((own[row], u32::MAX)).chain(strong.map(|(node, weight)| (own[node as usize], weight)));
-        let mut pulls = [0; 12];
-        for (aggregate, weight) in candidates.filter(|&(aggregate, _)| (aggregate as usize) < count) {
-            let length = columns.len() - start;
-            let at = match columns[start..].iter().position(|&known| known == aggregate) {
+        let (mut sources, mut strongest, mut length) =
+            ([own[row]; WIDEST], [0.0; WIDEST], usize::from((own[row] as usize) < count));
+        strongest[0] = 2.0 * peaks[row] * length as f32;
+        for (node, pull) in strength.host_row(pattern, row) {
+            let aggregate = own[node as usize];
+            if pull <= ratio as f32 * peaks[row] || aggregate as usize >= count {
+                continue;
+            }
+            let at = match sources[..length].iter().position(|&known| known == aggregate) {
                 Some(at) => at,
-                None if length < widest => {
-                    columns.push(aggregate);
-                    length
+                None if length < WIDEST => {
+                    length += 1;
+                    length - 1
                 }
-                None => (0..length).min_by_key(|&at| pulls[at]).expect("the row is full"),
+                None => (0..length).min_by(|&a, &b| strongest[a].total_cmp(&strongest[b])).expect("the row is full"),
             };
-            if weight > pulls[at] {
-                (columns[start + at], pulls[at]) = (aggregate, weight);
+            if pull > strongest[at] {
+                (sources[at], strongest[at]) = (aggregate, pull);
             }
         }
-        columns[start..].sort_unstable();
+        sources[..length].sort_unstable();
+        columns.extend_from_slice(&sources[..length]);
     })
 }
 
@@ -224,6 +225,10 @@ fn add_product((r, k, c): (usize, usize, usize), a: &[f64], b: &[f64], to: &mut 
 /// triangle by Givens rotations, so that nothing is squared.
 #[inline(always)]
 fn share_out<'a>(m: usize, lines: impl Iterator<Item = &'a [f64]> + Clone, lost: &mut [f64], room: &mut [f64]) {
+    if m == 1 {
+        let squares: f64 = lines.map(|line| line[0] * line[0]).sum();
+        return lost.iter_mut().for_each(|lost| *lost = if squares == 0.0 { 0.0 } else { *lost / squares });
+    }
     room.fill(0.0);
     let (merged, room) = room.split_at_mut(m * m);
     let (noise, line) = room[..2 * m].split_at_mut(m);

@@ -4,8 +4,8 @@ use std::f64::consts::PI;
 
 use rayon::prelude::*;
 
+use super::KERNELS;
 use super::scales::Scales;
-use super::{KERNELS, tune};
 use crate::device::{Buffer, Grid};
 use crate::error::Result;
 use crate::sparse::Multiplier;
@@ -81,16 +81,9 @@ fn largest_eigenvalue(diagonal: &[f64], couplings: &[f64]) -> f64 {
     high
 }
 
-/// The weights of so many steps of Jacobi's method that together make a Chebyshev polynomial, for a spectrum that ends
-/// at `bound`.
+/// The weights of so many steps of Jacobi's method that together make Chebyshev's polynomial of the fourth kind, for a
+/// spectrum that ends at `bound`. That kind needs no lower end.
 pub(super) fn weights(degree: usize, bound: f64) -> Vec<f64> {
-    let ratio = tune("RATIO", 0.0);
-    let root = |k: usize| match ratio {
-        0.0 => (PI * (k + 1) as f64 / (2 * degree + 1) as f64).sin().powi(2),
-        _ => {
-            let low = 1.0 / (ratio * (degree * degree) as f64).max(3.0);
-            0.5 * (1.0 + low) - 0.5 * (1.0 - low) * (PI * (k as f64 + 0.5) / degree as f64).cos()
-        }
-    };
-    Vec::from_iter((0..degree).rev().map(|k| 1.0 / (bound * root(k))))
+    let root = |k: usize| (PI * k as f64 / (2 * degree + 1) as f64).sin().powi(2);
+    Vec::from_iter((1..=degree).rev().map(|k| 1.0 / (bound * root(k))))
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::order::Interpolation;
+use super::order::{Interpolation, lower_order};
 use super::prolongation::Aggregation;
 use super::scales::Scales;
-use super::{PRODUCTS, is_large, lap};
+use super::strength::Strength;
+use super::{PRODUCTS, is_large};
 use crate::device::Buffer;
 use crate::error::Result;
 use crate::sparse::{Converted, Matrix, Modes, Origin, Pattern, Transposition};
@@ -15,8 +16,7 @@ pub(super) struct Guide {
     pub(super) modes: Modes,
     /// Their space, on the levels that still have one.
     pub(super) origin: Option<Arc<dyn Origin>>,
-    /// The aggregations above the level.
-    pub(super) aggregations: usize,
+    pub(super) is_finest: bool,
 }
 
 enum Coarsening {
@@ -31,41 +31,34 @@ pub(super) struct Transfer {
     transposition: Transposition,
     /// The pattern of the fine matrix times the prolongation.
     halfway: Arc<Pattern>,
+    /// Whether the fine matrix's nodes push each other much.
+    pub(super) is_tangled: bool,
 }
 
 impl Transfer {
     /// Does all the work on patterns, unless the matrix cannot be coarsened. Gives also a coarse matrix that is still to
     /// be filled.
-    pub(super) fn new(matrix: &Matrix, guide: Guide) -> Result<Option<(Self, Matrix, Guide)>> {
-        let Guide { modes, origin, aggregations } = guide;
-        let lower = origin
-            .filter(|_| super::tune("ORDER", 1.0) > 0.0)
-            .map(|origin| origin.lower_order())
-            .transpose()?
-            .flatten();
-        let (coarsening, prolongation, guide) = if let Some(lower) = lower {
+    pub(super) fn new(matrix: &Matrix, unit: f64, guide: Guide) -> Result<Option<(Self, Matrix, Guide)>> {
+        let Guide { modes, origin, is_finest } = guide;
+        let strength = Strength::of(matrix, &modes, unit)?;
+        let is_tangled = strength.is_tangled();
+        let (coarsening, prolongation, modes, origin) = if let Some(lower) = lower_order(matrix, &strength, origin)? {
+            drop(strength);
             let origin = Some(lower.origin.clone());
             let (interpolation, prolongation, modes) = Interpolation::new(lower, matrix.block().0, &modes)?;
-            (Coarsening::Order(interpolation), prolongation, Guide { modes, origin, aggregations })
-        } else if let Some((aggregation, prolongation, modes)) = Aggregation::new(matrix, modes, aggregations)? {
-            (
-                Coarsening::Aggregates(aggregation),
-                prolongation,
-                Guide { modes, origin: None, aggregations: aggregations + 1 },
-            )
+            (Coarsening::Order(interpolation), prolongation, modes, origin)
+        } else if let Some((aggregation, prolongation, modes)) = Aggregation::new(matrix, strength, modes, is_finest)? {
+            (Coarsening::Aggregates(aggregation), prolongation, modes, None)
         } else {
             return Ok(None);
         };
-        lap(matrix, "order");
+        let guide = Guide { modes, origin, is_finest: false };
         let (transposition, restriction) = Transposition::new(&prolongation)?;
-        lap(matrix, "transposition");
         let halfway = matrix.pattern().times(prolongation.pattern())?;
-        lap(matrix, "pattern AP");
         let (pattern, width) = (restriction.pattern().times(&halfway)?, prolongation.block().1);
-        lap(matrix, "pattern RAP");
         let coarse = Matrix::unfilled(pattern, (width, width), matrix.is_symmetric())?;
         let [prolongation, restriction] = [prolongation, restriction].map(Converted::new);
-        Ok(Some((Self { coarsening, prolongation, restriction, transposition, halfway }, coarse, guide)))
+        Ok(Some((Self { coarsening, prolongation, restriction, transposition, halfway, is_tangled }, coarse, guide)))
     }
 
     pub(super) fn lowers_order(&self) -> bool {
@@ -86,19 +79,14 @@ impl Transfer {
             Coarsening::Order(interpolation) => interpolation.fill(scales, prolongation)?,
             Coarsening::Aggregates(aggregation) => aggregation.fill(matrix, inverses, radius, prolongation)?,
         }
-        lap(matrix, "smooth P");
         self.transposition.fill(prolongation, restriction)?;
-        lap(matrix, "fill R");
         let mut halfway = Matrix::unfilled(self.halfway.clone(), prolongation.block(), false)?;
         halfway.fill_product(matrix, prolongation)?;
-        lap(matrix, "AP");
         coarse.fill_product(restriction, &halfway)?;
-        lap(matrix, "RAP");
         drop(halfway);
         let single = single && is_large(prolongation);
         self.prolongation.convert(PRODUCTS, single)?;
         self.restriction.convert(PRODUCTS, single)?;
-        lap(matrix, "convert P R");
         Ok(())
     }
 }

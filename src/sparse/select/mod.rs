@@ -117,6 +117,10 @@ impl<'a> Operator<'a> {
 
     /// Converts to the best of the library's own formats, whose products do nothing but queue kernels.
     pub(super) fn in_own_format(matrix: &'a Matrix, products: usize) -> Result<Self> {
+        // The CPU's other formats hold diagonals, which a matrix between two levels lacks.
+        if !matrix.device().is_gpu() && matrix.rows() != matrix.columns() {
+            return Self::with_format(matrix, Format::Csr);
+        }
         let mut choice = Selector::new().products(products).choose(matrix)?;
         choice.refuse(Format::Cusparse, "it cannot be part of a recorded cycle".to_owned());
         Self::with_choice(matrix, choice)
