@@ -99,7 +99,7 @@ struct Options {
     /// Take this many samples after a single warm-up, as for a profiler
     #[arg(long)]
     samples: Option<NonZeroUsize>,
-    /// Leave out the kernel with atomics and cuSPARSE
+    /// Leave out the kernel with atomics, cuSPARSE, cuSOLVER and the blocked QR
     #[arg(long)]
     no_baselines: bool,
     /// Leave out the joules a product, which take 3 s a workload
