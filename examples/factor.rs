@@ -59,6 +59,18 @@ impl Files {
         Ok(if widened && a.precision() != Precision::F64 { a.to_precision(Precision::F64)? } else { a })
     }
 
+    /// An error if one of these files would take the place of the input or of a folder.
+    fn check(&self, names: &[&str]) -> Result<()> {
+        for path in names.iter().map(|name| self.out_dir.join(name)) {
+            let is_input = path.canonicalize().is_ok_and(|path| Some(path) == self.input.canonicalize().ok());
+            if is_input || path.is_dir() {
+                let what = if is_input { "the input" } else { "a folder" };
+                return Err(format!("{} is {what}; choose another output folder", path.display()).into());
+            }
+        }
+        Ok(())
+    }
+
     /// Lets `write` fill a folder of its own, and then moves these files to the output folder. So a failure leaves no
     /// new factor beside an old one.
     fn write(&self, names: &[&str], write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
@@ -90,6 +102,7 @@ impl Command {
 
 fn qr(device: &Device, files: &Files, budget_mb: Option<usize>, products: Products) -> Result<()> {
     let names = ["q.npy", "r.npy"];
+    files.check(&names)?;
     if let Some(megabytes) = budget_mb {
         let settings = OutOfCore::new(device, megabytes.saturating_mul(1_000_000)).products(products);
         return files.write(&names, |folder| {
@@ -107,7 +120,9 @@ fn qr(device: &Device, files: &Files, budget_mb: Option<usize>, products: Produc
 }
 
 fn svd(device: &Device, files: &Files) -> Result<()> {
-    let (svd, names) = (Svd::new(&files.read(device, true)?)?, ["u.npy", "s.npy", "vt.npy"]);
+    let names = ["u.npy", "s.npy", "vt.npy"];
+    files.check(&names)?;
+    let svd = Svd::new(&files.read(device, true)?)?;
     files.write(&names, |folder| {
         svd.u().write(folder.join(names[0]))?;
         npyz::to_file_1d(folder.join(names[1]), svd.values().iter().copied())

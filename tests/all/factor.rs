@@ -92,6 +92,8 @@ fn a_bad_file_is_an_error_that_names_its_fault() {
         (b"1,2\n3,4\n5,6\n".to_vec(), ErrorKind::Parse, "no .npy header"),
         (good[..good.len() - 1].to_vec(), ErrorKind::Parse, "cut short"),
         (npy("<f8", false, "1000000000, 1000000000", [0; 8]), ErrorKind::Parse, "cut short"),
+        (npy("<f8", false, "4294967296, 4294967296", [0; 8]), ErrorKind::Parse, "more entries"),
+        (npy("<f8", false, &"[".repeat(55), [0; 8]), ErrorKind::Unsupported, "nested"),
         (npy("<i8", false, "1, 1", [0; 8]), ErrorKind::Unsupported, "<i8"),
         (npy("<f8", false, "1, 1, 1", [0; 8]), ErrorKind::Unsupported, "reshape"),
         (npy("<f8", false, "0, 1000000000000", []), ErrorKind::Unsupported, "empty"),
@@ -109,6 +111,23 @@ fn a_bad_file_is_an_error_that_names_its_fault() {
         assert!(error.contains("NaN in row 4, column 1"), "{error}");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }
+}
+
+#[test]
+fn a_factor_replaces_neither_the_input_nor_a_folder_nor_another_factor() {
+    let (folder, device, bytes) = (tempfile::tempdir().unwrap(), Device::cpu(), encode(&random(3, 2), "<f8", false));
+    let at = |name: &str| folder.path().join(name);
+    fs::write(at("r.npy"), &bytes).unwrap();
+    fs::create_dir(at("vt.npy")).unwrap();
+    for (verb, words) in [("qr", "is the input"), ("svd", "is a folder")] {
+        let error = factor(&device, verb, &at("r.npy"), &at("vt.npy/.."), &[]).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+    for (q, r) in [("q.npy", "vt.npy/../r.npy"), ("r.npy", "q.npy"), ("q.npy", "vt.npy/../q.npy")] {
+        let error = OutOfCore::new(&device, 1 << 20).factor_file(at("r.npy"), at(q), at(r)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Argument);
+    }
+    assert!(fs::read(at("r.npy")).unwrap() == bytes && fs::read_dir(folder.path()).unwrap().count() == 2);
 }
 
 /// Whether this process runs only this test. If not, it starts one that does, after a shell's `setup`.

@@ -20,7 +20,7 @@ use super::triangular::divide;
 use super::{Dense, View, gemm};
 use crate::device::Scalar;
 use crate::error::{Result, bail};
-use crate::vector::Vector;
+use crate::vector::{Vector, exponent, power_of_two};
 
 /// The thin factorisation A = Q R of an m × n block, after Zhang and Wu (ICPP 2021).
 ///
@@ -75,9 +75,13 @@ pub(super) fn scale(to: View, from: View, factors: &[f64]) -> Result<()> {
 /// A copy with its columns scaled to norms between 1 and 2, and the norms that they had.
 fn scaled_copy(a: &Dense) -> Result<(Dense, Norms)> {
     let norms = Norms::of(a.view())?;
+    Ok((scaled_by(a, &norms)?, norms))
+}
+
+fn scaled_by(a: &Dense, norms: &Norms) -> Result<Dense> {
     let mut copy = Dense::scratch(a.device(), a.rows(), a.columns(), a.view().scalar())?;
     scale(copy.view_mut(), a.view(), &norms.down())?;
-    Ok((copy, norms))
+    Ok(copy)
 }
 
 impl Qr {
@@ -95,9 +99,11 @@ impl Qr {
     /// Q and R of an `f64` block in the inner product xᵀ M y, so that A = Q R and Qᵀ M Q = I.
     ///
     /// `apply(x, y)` sets y = M x for a symmetric positive definite M, such as a mass matrix. It is called once for
-    /// each column of a well-conditioned block of up to 128 columns, and a few times otherwise.
+    /// each column of a well-conditioned block of up to 128 columns, and a few times otherwise. One more call checks
+    /// the result, which is an error if M is indefinite or singular on these columns.
     pub fn weighted(a: &Dense, mut apply: impl FnMut(&Vector, &mut Vector) -> Result<()>) -> Result<(Dense, Dense)> {
-        Self::in_weight(a, Weight::new(&mut apply)).map(Self::into_parts)
+        let (q, r) = Self::in_weight(a, Weight::new(&mut apply))?.into_parts();
+        Weight::new(&mut apply).confirm(&q).map(|()| (q, r))
     }
 
     fn in_weight(a: &Dense, mut weight: Weight) -> Result<Self> {
@@ -159,10 +165,13 @@ impl Qr {
             bail!(Singular, "the matrix is rank-deficient: column {j} depends on those before it, {remedy}");
         }
         let mut rows = Dense::scratch(device, b.columns(), n, scalar)?;
-        let x = rows.view_mut();
-        gemm(1.0, b.view().t(), self.q.view(), 0.0, x)?;
+        let (x, sizes) = (rows.view_mut(), Norms::unchecked(scalar, |scale| b.view().squares(scale))?);
+        gemm(1.0, scaled_by(b, &sizes)?.view().t(), self.q.view(), 0.0, x)?;
         divide(x, r.view().t())?;
-        scale(x, x, &norms.down())?;
+        // The two scalings are undone together, since either alone could overflow where the solution does not.
+        let powers = norms.0.iter().flat_map(|&norm| sizes.0.iter().map(move |&size| exponent(size) - exponent(norm)));
+        let unscaled = |(value, power): (f64, i32)| value * power_of_two(power / 2) * power_of_two(power - power / 2);
+        x.write(&Vec::from_iter(x.to_vec()?.into_iter().zip(powers).map(unscaled)))?;
         if x.squares(0.0)?.iter().any(|sum| sum.is_nan()) {
             bail!(NotFinite, "the least-squares solution overflows; scale the right-hand side down");
         }

@@ -16,6 +16,11 @@ impl Norms {
         squares: impl Fn(f64) -> Result<Vec<f64>>,
         check: impl Fn(usize) -> Result<()>,
     ) -> Result<Self> {
+        Self::checked(Self::unchecked(scalar, squares)?.0, scalar, check)
+    }
+
+    /// As [`measure`](Self::measure), for finite columns whose norms may overflow.
+    pub(super) fn unchecked(scalar: Scalar, squares: impl Fn(f64) -> Result<Vec<f64>>) -> Result<Self> {
         let plain = squares(1.0)?;
         let mut norms = Vec::from_iter(plain.iter().map(|sum| sum.sqrt()));
         let overflowed: fn(f64) -> bool = |sum| !sum.is_finite();
@@ -27,7 +32,7 @@ impl Norms {
                 }
             }
         }
-        Self::checked(norms, scalar, check)
+        Ok(Self(norms))
     }
 
     pub(crate) fn of(x: View) -> Result<Self> {

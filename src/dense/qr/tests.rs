@@ -190,6 +190,24 @@ fn least_squares_finds_a_known_solution_or_names_the_dependent_column() {
     }
 }
 
+#[test]
+fn least_squares_overflows_only_if_the_solution_does() {
+    for device in test_devices() {
+        let solve = |a: &DMatrix<f64>, b: &DMatrix<f64>, precision| {
+            let [a, b] = [a, b].map(|x| upload(&device, x).to_precision(precision).unwrap());
+            Qr::new(&a)?.solve(&b).map(|x| download(&x))
+        };
+        let (a, b) = (graded(30, 6, 1e5), random(30, 2, 1).map(f64::signum));
+        for (precision, powers) in [(Precision::F64, [1015, 1022]), (Precision::F32, [120, 127])] {
+            let ([of_a, of_b], x) = (powers.map(power_of_two), solve(&a, &b, precision).unwrap());
+            let units = |x: &DMatrix<f64>, unit: f64| x.map_with_location(|_, j, x| x * [unit, unit / of_a.sqrt()][j]);
+            let found = solve(&a.scale(of_a), &units(&b, of_b), precision).unwrap();
+            assert!((found.component_div(&units(&x, of_b / of_a)).add_scalar(-1.0)).amax() < 1e-3);
+            assert_eq!(solve(&a, &b.scale(of_b), precision).unwrap_err().kind(), ErrorKind::NotFinite);
+        }
+    }
+}
+
 /// The factors in the inner product of this matrix, and how often it was applied.
 fn weighted(device: &Device, a: &DMatrix<f64>, mass: &DMatrix<f64>) -> Result<(DMatrix<f64>, DMatrix<f64>, usize)> {
     let mut calls = 0;
@@ -213,7 +231,20 @@ fn a_weighted_factorisation_is_the_plain_one_after_the_weights_root() {
             let (q, r, _) = weighted(&device, &a, &times(&root.transpose(), &root)).unwrap();
             assert_factors(name, &times(&root, &a), &times(&root, &q), &r, 1e-13);
         }
-        assert_eq!(weighted(&device, &random(200, 6, 1), &DMatrix::identity(200, 200)).unwrap().2, 6);
+        assert_eq!(weighted(&device, &random(200, 6, 1), &DMatrix::identity(200, 200)).unwrap().2, 7);
+    }
+}
+
+#[test]
+fn no_more_columns_are_made_orthonormal_than_the_weight_has_positive_directions() {
+    for device in test_devices() {
+        for (seed, rest) in (0..12).flat_map(|seed| [(seed, 0.0), (seed, -1e-3)]) {
+            let rotation = random(9, 9, seed).qr().q();
+            let spectrum = DMatrix::from_diagonal(&DVector::from_fn(9, |i, _| if i < 2 { 1.0 } else { rest }));
+            let mass = times(&times(&rotation, &spectrum), &rotation.transpose());
+            let error = weighted(&device, &random(9, 3, seed + 100), &mass).unwrap_err();
+            assert!(error.to_string().contains("inner product"), "{error}");
+        }
     }
 }
 

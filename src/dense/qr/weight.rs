@@ -2,13 +2,14 @@
 
 use super::recursion::LEAF;
 use super::scaling::Norms;
+use crate::dense::entries::noise;
 use crate::dense::{Dense, View, gemm};
 use crate::device::Scalar;
 use crate::error::{Result, bail};
 use crate::vector::Vector;
 
-/// How far, as a cosine, xᵀ M y may be from yᵀ M x.
-const ASYMMETRY: f64 = 1e-6;
+/// How far, as a cosine, two evaluations of one inner product may be apart.
+const DISAGREEMENT: f64 = 1e-6;
 
 pub(crate) struct Weight<'a> {
     apply: &'a mut dyn FnMut(&Vector, &mut Vector) -> Result<()>,
@@ -50,10 +51,13 @@ impl<'a> Weight<'a> {
         }
         // The square of a column that has vanished says nothing.
         let norms = Vec::from_iter((0..n).map(|j| gram[j * n + j].sqrt().max(0.0)));
-        let bound = |i: usize, j: usize| ASYMMETRY * norms[i] * norms[j];
+        let bound = |i: usize, j: usize| DISAGREEMENT * norms[i] * norms[j];
         if (0..n).any(|j| (0..j).any(|i| bound(i, j) > 0.0 && (gram[j * n + i] - gram[i * n + j]).abs() > bound(i, j)))
         {
-            bail!(Argument, "the inner product is not symmetric; check its matrix");
+            bail!(
+                Argument,
+                "the inner product is not symmetric, or all but singular on these columns; check its matrix"
+            );
         }
         Ok(gram)
     }
@@ -80,6 +84,21 @@ impl<'a> Weight<'a> {
                 .collect()
         });
         Ok(norms)
+    }
+
+    /// An error unless Qᵀ M Q leaves a random vector as it is.
+    ///
+    /// The recursion can come to an end where M is indefinite or singular on the columns, with a Gram matrix that was
+    /// shifted far, or that holds only rounding errors.
+    pub(super) fn confirm(&mut self, q: &Dense) -> Result<()> {
+        let n = q.columns();
+        let signs = Vec::from_iter((0..n).map(|row| noise(0, row, 0).signum() / (n as f64).sqrt()));
+        let combination = q.multiply(&Dense::from_slice(q.device(), n, 1, &signs)?)?;
+        let found = q.inner_products(&self.apply(combination.view())?)?.to_vec::<f64>()?;
+        if !found.iter().zip(signs).all(|(found, sign)| (found - sign).abs() <= DISAGREEMENT) {
+            bail!(Argument, "the inner product is not symmetric positive definite on these columns; check its matrix");
+        }
+        Ok(())
     }
 
     /// The norm of a random column of Euclidean norm 1, as high as `like`.

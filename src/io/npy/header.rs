@@ -1,7 +1,7 @@
 //! The header of a `.npy` file, and its entries as a column-major matrix.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
@@ -12,6 +12,9 @@ use crate::error::{Error, Result, bail, error};
 
 /// The longest header that is read. NumPy's own limit is 10,000 bytes.
 const LONGEST_HEADER: u64 = 1 << 16;
+
+/// The most opening brackets of a header that is parsed. That of a matrix has two.
+const MOST_BRACKETS: usize = 8;
 
 /// The entries that are read at a time.
 const CHUNK: usize = 1 << 24;
@@ -29,11 +32,33 @@ pub(super) struct Input<'a> {
 /// Takes the entries of a column, from a row on.
 pub(super) type Sink<'a, T> = &'a mut dyn FnMut(usize, usize, &[T]) -> Result<()>;
 
+/// Refuses, from the start of a file, the headers that npyz cannot be given. Its parser takes exponential time in the
+/// depth of the brackets, and it multiplies the sides without a check.
+fn screen(start: &[u8]) -> Result<()> {
+    let (len, rest) = match start.strip_prefix(b"\x93NUMPY") {
+        Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
+        Some([_, _, a, b, c, d, rest @ ..]) => (u32::from_le_bytes([*a, *b, *c, *d]), rest),
+        _ => return Ok(()),
+    };
+    let text = String::from_utf8_lossy(&rest[..rest.len().min(len as usize)]);
+    if text.matches(['(', '[', '{']).count() > MOST_BRACKETS {
+        bail!(Unsupported, "its header describes records or nested shapes; save a matrix of float64 or float32");
+    }
+    let mut numbers = text.split(|letter: char| !letter.is_ascii_digit()).filter_map(|word| word.parse::<u64>().ok());
+    if numbers.try_fold(1u64, |product, number| product.checked_mul(number.max(1))).is_none() {
+        bail!(Parse, "its header declares more entries than a file can hold; write it again");
+    }
+    Ok(())
+}
+
 impl<'a> Input<'a> {
     pub(super) fn open(path: &'a Path) -> Result<Self> {
         let unreadable = |cause| Error::io("read", path, cause);
         let mut file = File::open(path).map_err(unreadable)?;
-        let header = NpyHeader::from_reader((&file).take(LONGEST_HEADER)).map_err(|cause| match cause.kind() {
+        let mut start = io::Cursor::new(Vec::new());
+        (&file).take(LONGEST_HEADER).read_to_end(start.get_mut()).map_err(unreadable)?;
+        screen(start.get_ref()).map_err(|cause| cause.within(path.display()))?;
+        let header = NpyHeader::from_reader(&mut start).map_err(|cause| match cause.kind() {
             io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
                 // The parser goes on to quote the whole header.
                 let cause = cause.to_string().lines().next().unwrap_or_default().to_owned();
@@ -41,8 +66,8 @@ impl<'a> Input<'a> {
             }
             _ => unreadable(cause),
         })?;
-        let held = file.metadata().and_then(|about| Ok(about.len().saturating_sub(file.stream_position()?)));
-        let held = held.map_err(unreadable)?;
+        file.seek(SeekFrom::Start(start.position())).map_err(unreadable)?;
+        let held = file.metadata().map_err(unreadable)?.len().saturating_sub(start.position());
         Self::new(file, path, &header, held).map_err(|cause| cause.within(path.display()))
     }
 

@@ -3,7 +3,7 @@
 mod header;
 
 use std::io::Seek;
-use std::path::{Path, absolute};
+use std::path::{Path, PathBuf};
 
 use crate::dense::{Dense, OutOfCore, Precision, Products, Real, Store, Traffic};
 use crate::device::{Device, Scalar};
@@ -60,15 +60,23 @@ fn draft(path: &Path, scalar: Scalar, shape: (usize, usize)) -> Result<(Draft<'_
     Ok((draft, start.map_err(|cause| Error::io("write", path, cause))?))
 }
 
+/// One spelling for all paths to a file, which need not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let in_folder = || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
+}
+
 impl OutOfCore {
     /// Factors the matrix of a `.npy` file, as [`Dense::read`] takes it, into two others. It need not fit in memory.
     ///
     /// The factors are `f64` with [`Products::Full`], and `f32` otherwise. The input is only read. The work is done in
     /// temporary files beside the outputs, which take their names once both are complete and on disk.
     pub fn factor_file(&self, input: impl AsRef<Path>, q: impl AsRef<Path>, r: impl AsRef<Path>) -> Result<Traffic> {
-        let (mut input, q_path, r_path) = (Input::open(input.as_ref())?, q.as_ref(), r.as_ref());
-        if absolute(q_path).ok() == absolute(r_path).ok() {
-            bail!(Argument, "Q and R would both go to {}; give each a file of its own", q_path.display());
+        let (a_path, q_path, r_path) = (input.as_ref(), q.as_ref(), r.as_ref());
+        let (mut input, [a, q, r]) = (Input::open(a_path)?, [a_path, q_path, r_path].map(resolved));
+        if q == r || a == q || a == r {
+            let path = if q == r { q_path } else { a_path }.display();
+            bail!(Argument, "{path} stands for two of the input, Q and R; give each a file of its own");
         }
         let scalar = if self.products == Products::Full { Scalar::F64 } else { input.scalar };
         let ((m, n), k) = (input.shape, input.shape.0.min(input.shape.1));
