@@ -9,9 +9,12 @@ INLINE void raise_to(u64 *slot, u64 value) {
     if (*slot < value) atomicMax(slot, value);
 }
 
-// Inverts each `width` x `width` block on the diagonal, from its upper triangle, where `width` is 1 or the matrix's
-// `size`. A fixed unknown gets a row of the identity.
-// A thread owns a block: it searches one row's columns, and moves 16 bytes a value.
+// What an entry and its mirror image have in common.
+INLINE double shared_part(double a, double b) { return (a < 0) != (b < 0) ? 0.0 : fabs(b) < fabs(a) ? b : a; }
+
+// Inverts the part that each `width` x `width` block on the diagonal shares with its transpose, where `width` is 1 or
+// the matrix's `size`. A fixed unknown gets a row of the identity. A thread owns a block: it searches one row's
+// columns, and moves 16 bytes a value.
 KERNEL invert_diagonal(u64 count, u64 width, u64 size, const u64 *offsets, const u32 *indices, const double *values,
                        const u8 *fixed, double least_pivot, double *inverses, u64 *found) {
     if (thread_index() >= count) return;
@@ -29,7 +32,9 @@ KERNEL invert_diagonal(u64 count, u64 width, u64 size, const u64 *offsets, const
     for (u64 i = 0; i < width; ++i) {
         for (u64 j = 0; j < width; ++j) {
             const bool free = !fixed[first + i] && !fixed[first + j];
-            a[i * width + j] = !free ? (i == j ? 1.0 : 0.0) : stored ? block[min(i, j) * size + max(i, j)] : 0.0;
+            a[i * width + j] = !free    ? (i == j ? 1.0 : 0.0)
+                               : stored ? shared_part(block[i * size + j], block[j * size + i])
+                                        : 0.0;
         }
         if (fixed[first + i]) continue;
         const double d = a[i * width + i];

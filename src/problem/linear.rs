@@ -180,7 +180,7 @@ impl LinearProblem {
         let describe = |at| describe::unknown(space, at);
         let system = System::constrained(matrix, fixed, &describe);
         let mut prepared = Prepared::new(solver, system, std::mem::take(setup), Some(report.clone()))?;
-        if prepared.is_negative() && !solver.names_method() {
+        if prepared.is_negative() {
             *report = prepared.report().clone();
             report.attempts.push("the diagonal is negative, so both sides changed their sign".into());
             let earlier = prepared.into_setup();

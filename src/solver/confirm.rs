@@ -23,6 +23,9 @@ const PLAIN_CONTRAST: f64 = 1e3;
 /// more: factors that are not singular, energy in x, or a solution for the residual itself.
 const TRUSTED: f64 = 1e-8;
 
+/// The tolerance of a solve that only has to show the size of its solution.
+const ROUGH: f64 = 1e-3;
+
 /// The part of a load in the null space that is rounding error under any tolerance.
 const BALANCED: f64 = 1e-12;
 
@@ -141,8 +144,8 @@ impl<'a> Task<'a> {
 
     /// The share of ‖M⁻¹ b‖ that ‖M⁻¹ r‖ must reach.
     fn reduction(&self, equations: &Equations) -> f64 {
-        let contrast = match (equations.preconditioner, &equations.jacobi) {
-            (Preconditioner::Jacobi | Preconditioner::BlockJacobi, Some(jacobi)) => jacobi.smallest / jacobi.largest,
+        let contrast = match &equations.jacobi {
+            Some(jacobi) if !equations.preconditioner.is_costly() => jacobi.smallest / jacobi.largest,
             _ => 1.0,
         };
         (SCALED_SLACK * self.solver.tolerance * (PLAIN_CONTRAST * contrast).min(1.0)).max(f64::EPSILON)
@@ -207,7 +210,8 @@ impl<'a> Task<'a> {
             let singular = matches!(engine, Engine::Factors(factors) if factors.is_singular());
             if within || norm <= floor {
                 // CG has watched its preconditioned residual on the way, and refinement each row of the residual.
-                if method != Method::Cg && !direct {
+                let unscaled = equations.preconditioner == Preconditioner::None && equations.jacobi.is_some();
+                if (method != Method::Cg || unscaled) && !direct {
                     let wanted = *scaled_goal.insert(scaled_goal.map_or_else(|| self.guard(equations), Ok)?);
                     let custom = equations.preconditioner == Preconditioner::Custom;
                     let wanted = if custom { wanted } else { wanted.max(ROUNDING * x.norm()?) };
@@ -238,6 +242,8 @@ impl<'a> Task<'a> {
             if !hopeful {
                 return Ok(Err(match stop {
                     _ if singular => Stop::Singular,
+                    // Sound factors solve every equation but those that the null space takes out.
+                    _ if direct && !self.symmetric && equations.null.len() > 0 => Stop::Singular,
                     Stop::Converged => Stop::Stalled,
                     stop => stop,
                 }));
@@ -269,6 +275,31 @@ impl<'a> Task<'a> {
         })
     }
 
+    /// Finds out whether x is a motion with no stiffness, by a step of inverse iteration on a load of this norm. Such a
+    /// matrix is regular only by the rounding errors of its entries, and a strong preconditioner solves with it all the same.
+    fn find_stiffness(
+        &self,
+        equations: &mut Equations,
+        engine: Engine,
+        norm: f64,
+        monitor: &mut Monitor,
+    ) -> Result<Option<Stop>> {
+        // With a null space that is not the transpose's, x is no consistent load.
+        if equations.operator().is_none() || !self.symmetric && equations.null.len() > 0 {
+            return Ok(None);
+        }
+        let mut load = self.x.as_ref().expect("a correction has been added").try_clone()?;
+        load.scale(load.norm()?.recip())?;
+        load.scale(norm)?;
+        let goal = (ROUGH * norm, Guard::Norm(f64::INFINITY));
+        let (motion, stop) = self.correct(equations, engine, load.try_clone()?, goal, monitor)?;
+        monitor.confirm(norm);
+        if stop != Stop::Converged {
+            return Ok(Some(stop));
+        }
+        Ok(equations.is_rounding(load.dot_magnitudes(&motion)?, &motion)?.then_some(Stop::Singular))
+    }
+
     /// Accepts x at the level of rounding if its residual has a solution in turn. The corrections are not added to x,
     /// whose rounding would swallow them, so what is left falls to any size unless the system is inconsistent.
     fn try_residual(
@@ -278,6 +309,9 @@ impl<'a> Task<'a> {
         (mut r, norm): (Vector, f64),
         monitor: &mut Monitor,
     ) -> Result<Outcome> {
+        if let Some(stop) = self.find_stiffness(equations, engine, norm, monitor)? {
+            return Ok(Err(stop));
+        }
         let (mut left, goal) = (norm, (0.5 * TRUSTED * self.load, Guard::Norm(f64::INFINITY)));
         while left > TRUSTED * self.load {
             let (correction, stop) = self.correct(equations, engine, r.try_clone()?, goal, monitor)?;

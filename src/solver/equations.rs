@@ -12,6 +12,9 @@ use crate::vector::{Vector, exponent, power_of_two};
 /// An operator's u · A A u and A u · A u may differ by this share. It leaves room for one that holds an inner solve.
 const ASYMMETRY: f64 = 1e-6;
 
+/// An energy x · A x below this share of |x| · |A||x| is rounding error.
+pub(super) const NO_ENERGY: f64 = 2.0 * f64::EPSILON;
+
 pub(super) enum Map<'a> {
     Matrix(Box<Operator<'a>>),
     Function(Function<'a>),
@@ -118,7 +121,7 @@ impl<'a> Equations<'a> {
     /// Whether this energy x · A x is all rounding error. Of a closure that is not known.
     pub(super) fn is_rounding(&self, energy: f64, x: &Vector) -> Result<bool> {
         let Some(operator) = self.operator() else { return Ok(false) };
-        Ok(energy.abs() < 2.0 * f64::EPSILON * x.dot_magnitudes(&operator.matrix().multiply_magnitudes(x)?)?)
+        Ok(energy.abs() < NO_ENERGY * x.dot_magnitudes(&operator.matrix().multiply_magnitudes(x)?)?)
     }
 
     /// z = M⁻¹ r.
@@ -133,13 +136,14 @@ impl<'a> Equations<'a> {
         }
     }
 
-    /// ‖M⁻¹ r‖, with the M that an iteration uses.
+    /// ‖M⁻¹ r‖, with the M that an iteration uses. Where it has none, a matrix's diagonal stands in.
     pub(super) fn preconditioned_norm(&mut self, r: &Vector) -> Result<f64> {
-        if self.preconditioner == Preconditioner::None {
-            return Ok(r.norm()? / self.unit / self.unit);
-        }
         let mut z = self.zeros()?;
-        self.precondition(r, &mut z)?;
+        match (self.preconditioner, &self.jacobi) {
+            (Preconditioner::None, None) => return Ok(r.norm()? / self.unit / self.unit),
+            (Preconditioner::None, Some(jacobi)) => jacobi.apply(r, &mut z)?,
+            _ => self.precondition(r, &mut z)?,
+        }
         self.null.remove_from(&mut z)?;
         z.norm()
     }

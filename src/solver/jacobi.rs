@@ -231,13 +231,25 @@ impl Findings {
     }
 }
 
-/// Inverts the diagonal block that starts at unknown `first` into `a`, by Gauss-Jordan from its upper triangle.
+/// Inverts the diagonal block that starts at unknown `first` into `a`, by Gauss-Jordan.
+///
+/// Of an entry and its mirror image only what they share counts. The inverse is then symmetric, and a skew or one-way
+/// coupling of any strength does not make the block look indefinite.
 fn invert(matrix: &Matrix, first: usize, fixed: &[u8], a: &mut [f64]) -> Found {
     let (pattern, size, width) = (matrix.pattern(), matrix.block().0, fixed.len());
     let node = first / size;
     let entry = pattern.host_row(node).binary_search(&(node as u32)).map(|at| pattern.host_entries(node).start + at);
     let block = entry.map(|entry| &matrix.values().host()[entry * size * size + first % size * (size + 1)..]);
-    let given = |i: usize, j: usize| block.map_or(0.0, |block| block[i.min(j) * size + i.max(j)]);
+    let given = |i: usize, j: usize| match block.map(|block| (block[i * size + j], block[j * size + i])) {
+        Ok((a, b)) if (a < 0.0) == (b < 0.0) => {
+            if b.abs() < a.abs() {
+                b
+            } else {
+                a
+            }
+        }
+        _ => 0.0,
+    };
     for (at, a) in a.iter_mut().enumerate() {
         let (i, j) = (at / width, at % width);
         *a = if fixed[i] == 0 && fixed[j] == 0 { given(i, j) } else { f64::from(i == j) };

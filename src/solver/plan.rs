@@ -21,6 +21,9 @@ const QUICK: f64 = 1e10;
 const FAIR: f64 = 2e11;
 const LAST: f64 = 4e12;
 
+/// Where multigrid has failed on an earlier matrix, it is tried again at least once in so many.
+const RETRY: usize = 8;
+
 /// One way to solve.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Candidate {
@@ -68,6 +71,8 @@ pub(super) struct Plan {
     at: usize,
     /// Whether it may still be.
     definite: bool,
+    /// Whether the candidates before the current one were passed over for an earlier matrix's sake.
+    resumed: bool,
     /// The largest budget that a factorisation has been refused under.
     refused: f64,
     /// The failure that says the most so far.
@@ -115,7 +120,16 @@ impl Plan {
             }
             (None, None, Some(matrix)) => automatic(matrix, positive),
         };
-        let mut plan = Self { candidates, reason, positive, at: 0, definite: positive, refused: 0.0, failure: None };
+        let mut plan = Self {
+            candidates,
+            reason,
+            positive,
+            at: 0,
+            definite: positive,
+            resumed: false,
+            refused: 0.0,
+            failure: None,
+        };
         plan.reset();
         Ok(plan)
     }
@@ -126,16 +140,28 @@ impl Plan {
 
     /// Goes back to the first candidate, and forgets what has failed.
     pub(super) fn reset(&mut self) {
-        (self.definite, self.refused, self.failure) = (self.positive, 0.0, None);
+        (self.definite, self.resumed, self.refused, self.failure) = (self.positive, false, 0.0, None);
         self.at = self.next_from(0).unwrap_or(0);
     }
 
     /// Goes to the candidate that solved an earlier matrix, if it is one for this matrix too. Gives whether it moved.
-    pub(super) fn resume(&mut self, earlier: Candidate) -> bool {
+    ///
+    /// What follows multigrid can be far slower on a matrix that has become easy. So `detours` counts the matrices in a row
+    /// that would pass it by, and at growing intervals one of them does not.
+    pub(super) fn resume(&mut self, earlier: Candidate, detours: &mut usize) -> bool {
         let suits = |it: &Candidate| *it == earlier && (self.positive || it.definite != Some(true));
-        let Some(at) = self.candidates.iter().position(suits).filter(|&at| at > self.at) else { return false };
-        (self.at, self.definite) = (at, earlier.definite.unwrap_or(self.definite));
-        true
+        let at = self.candidates.iter().position(suits).unwrap_or(0).max(self.at);
+        if self.positive {
+            *detours = if self.candidates[self.at..at].iter().any(|it| it.hasty) { *detours + 1 } else { 0 };
+            if detours.is_power_of_two() || *detours > 0 && detours.is_multiple_of(RETRY) {
+                return false;
+            }
+        }
+        self.resumed = at > self.at;
+        if self.resumed {
+            (self.at, self.definite) = (at, earlier.definite.unwrap_or(self.definite));
+        }
+        self.resumed
     }
 
     fn next_from(&self, first: usize) -> Option<usize> {
@@ -152,6 +178,10 @@ impl Plan {
         let certain = method == Method::Cg || method.is_direct();
         if matches!(stop, Stop::AtLimit | Stop::Cancelled) || stop == Stop::Singular && certain {
             return Err(failure);
+        }
+        if self.resumed {
+            self.reset();
+            return Ok(());
         }
         let mut first = self.at + 1;
         if stop == Stop::Indefinite && definite == Some(true) {
@@ -233,7 +263,7 @@ fn automatic(matrix: &Matrix, positive: bool) -> (Vec<Candidate>, String) {
             (FAIR, "of moderate size, with nothing known of its unknowns")
         }
         () if !positive => (FAIR, "unfit for multigrid"),
-        () if !symmetric => (QUICK, "is factorised if that is quick"),
+        () if !symmetric => (QUICK, "it is factorised if that is quick"),
         () if is_narrow_band(matrix) => (FAIR, "a narrow band"),
         () => (0.0, "too large to factorise quickly"),
     };
@@ -263,13 +293,18 @@ mod tests {
     use crate::device::Device;
     use crate::error::error;
 
-    /// The candidates that a solve goes through if they end in these ways, and the failure that it reports.
-    fn walk(symmetric: bool, stops: &[Stop]) -> (Vec<String>, String) {
+    /// The automatic plan for a large matrix with a positive diagonal.
+    fn plan(symmetric: bool) -> Plan {
         let n = BANDED + 1;
         let (offsets, indices) = (Vec::from_iter(0..=n), Vec::from_iter(0..n as u32));
         let mut matrix = Matrix::from_csr(&Device::cpu(), (n, n), offsets, indices, vec![1.0; n]).unwrap();
         matrix.set_symmetric(symmetric);
-        let (mut plan, mut tried) = (Plan::new(&Solver::new(), Some(&matrix), false, true).unwrap(), Vec::new());
+        Plan::new(&Solver::new(), Some(&matrix), false, true).unwrap()
+    }
+
+    /// The candidates that a solve goes through if they end in these ways, and the failure that it reports.
+    fn walk(symmetric: bool, stops: &[Stop]) -> (Vec<String>, String) {
+        let (mut plan, mut tried) = (plan(symmetric), Vec::new());
         for &stop in stops {
             tried.push(plan.current().to_string());
             if let Err(failure) = plan.reject(stop, error!(NotConverged, "{}", plan.current())) {
@@ -277,6 +312,20 @@ mod tests {
             }
         }
         panic!("the plan goes on after {tried:?}");
+    }
+
+    #[test]
+    fn what_served_an_earlier_matrix_shuts_out_nothing_for_good() {
+        let mut plan = plan(false);
+        let (last, mut detours) = (*plan.candidates.last().unwrap(), 0);
+        let fresh = (1..=24).filter(|_| {
+            plan.reset();
+            !plan.resume(last, &mut detours)
+        });
+        assert_eq!(Vec::from_iter(fresh), [1, 2, 4, 8, 16, 24]);
+        assert!(plan.resume(last, &mut detours));
+        plan.reject(Stop::Costly, error!(NotConverged, "too costly")).unwrap();
+        assert_eq!(plan.at, 0);
     }
 
     #[test]

@@ -19,6 +19,9 @@ use crate::vector::Vector;
 /// The matrix entries above which work on the CPU is worth running inside rayon's pool.
 const THREADED: usize = 1 << 16;
 
+/// The relative residual below which CG with multigrid has nearly solved a system, singular or not.
+const LATE: f64 = 1e-5;
+
 /// A system whose factors or preconditioner are built, from [`Solver::prepare`]. It solves for any number of right-hand
 /// sides.
 ///
@@ -40,11 +43,12 @@ pub struct Prepared<'a> {
     pub(super) equations: Equations<'a>,
     pub(super) fixed: Option<&'a Buffer<u8>>,
     pub(super) describe: Describe<'a>,
-    /// Whether every unknown that is free has a negative entry on the diagonal.
+    /// Whether it is a problem's, names no method, and has a negative entry on the diagonal at every free unknown.
     negative: bool,
     pub(super) plan: Plan,
     /// The candidate whose set-up was the last to succeed, unless a solve has failed since.
     pub(super) proven: Option<Candidate>,
+    detours: usize,
     pub(super) factors: Option<Factors>,
     pub(super) report: Report,
     /// Whether the report tells of a solve already.
@@ -75,11 +79,13 @@ impl<'a> Prepared<'a> {
                 let (jacobi, findings) = survey_diagonal(solver, matrix, fixed, describe)?;
                 let plan = Plan::new(solver, Some(matrix), custom.is_some(), findings.are_positive())?;
                 let first = plan.current();
-                if first.method.needs_definiteness() || first.preconditioner == Preconditioner::Multigrid {
+                // A problem goes on to change its sign.
+                negative = findings.are_negative() && fixed.is_some() && solver.method.is_none();
+                let positive = first.method.needs_definiteness() || first.preconditioner == Preconditioner::Multigrid;
+                if positive && !negative {
                     findings.check_usable(Some(matrix), describe)?;
                     findings.check(describe)?;
                 }
-                negative = findings.are_negative();
                 setup.outdate(matrix);
                 let operator = match setup.layout.take() {
                     Some(layout) => Operator::refreshed(matrix, layout)?,
@@ -91,17 +97,17 @@ impl<'a> Prepared<'a> {
                 (Map::Matrix(Box::new(operator)), Some(jacobi), plan)
             }
         };
-        if setup.candidate.is_some_and(|earlier| plan.resume(earlier)) {
+        if setup.candidate.is_some_and(|earlier| plan.resume(earlier, &mut setup.detours)) {
             report.attempts.push(format!("{} came first, since it served the last matrix", plan.current()));
         }
         let (unit, null) = (jacobi.as_ref().map_or(1.0, |jacobi| root_of(jacobi.largest)), Default::default());
-        let (preconditioner, cycle) = (Preconditioner::None, setup.cycle);
+        let (preconditioner, cycle) = (Preconditioner::None, setup.cycle.take());
         let mut equations = Equations { device, unknowns, map, null, unit, preconditioner, jacobi, cycle, custom };
         for (index, vector) in null_space.into_iter().enumerate() {
             equations.declare(vector, &format!("vector {index} of the null space"))?;
         }
-        let (solver, factors, proven) = (solver.clone(), setup.factors, setup.candidate);
-        Ok(Self { solver, equations, fixed, describe, negative, plan, proven, factors, report, solved: false })
+        let (solver, Setup { factors, candidate: proven, detours, .. }) = (solver.clone(), setup);
+        Ok(Self { solver, equations, fixed, describe, negative, plan, proven, detours, factors, report, solved: false })
     }
 
     /// The solution of A x = b.
@@ -139,7 +145,7 @@ impl<'a> Prepared<'a> {
         let (matrix, candidate) = (operator.matrix(), self.proven);
         let shape = Some((matrix.pattern().clone(), matrix.block(), matrix.is_symmetric()));
         let layout = Some(operator.into_layout());
-        Setup { shape, layout, cycle: self.equations.cycle, factors: self.factors, candidate }
+        Setup { shape, layout, cycle: self.equations.cycle, factors: self.factors, candidate, detours: self.detours }
     }
 
     pub(crate) fn operator(&self) -> Option<&Operator<'a>> {
@@ -241,13 +247,16 @@ impl<'a> Prepared<'a> {
             };
             // Only a solution that was on its way is worth going on from.
             let improved = candidate.method == Method::Cg || monitor.residual() < 1.0;
-            task.x.take_if(|_| !(improved && matches!(stop, Stop::Stalled | Stop::BadPreconditioner)));
+            // Multigrid magnifies a load that drives a free motion at once. This late, it has found rounding error.
+            let late = stop == Stop::Singular && self.equations.multigrid().is_some() && monitor.residual() < LATE;
+            let verdict = if late && candidate.method == Method::Cg { Stop::Stalled } else { stop };
+            task.x.take_if(|_| !(improved && matches!(verdict, Stop::Stalled | Stop::BadPreconditioner)));
             let (summary, taken) = (stop.summary(candidate.method), monitor.iterations() - before);
             let account = format!("{candidate} {summary} after {taken} iterations");
             self.report.lap(Stage::Iteration, watch)?;
             if !self.rebuild(stop, &account, monitor)? {
                 let failure = stop.failure(candidate, solver, &self.equations, monitor, task.symmetric);
-                self.reject(stop, failure, account)?;
+                self.reject(verdict, failure, account)?;
             }
             self.report.lap(Stage::Setup, watch)?;
         }
@@ -267,6 +276,9 @@ impl<'a> Prepared<'a> {
         };
         let refreshed = self.equations.multigrid().filter(|cycle| cycle.age != Age::Fresh);
         let deadline = refreshed.and_then(|cycle| cycle.iterations).map_or(usize::MAX, |fresh| before + 3 * fresh + 10);
+        // By then CG has taken about the time of Cholesky. If that is refused, CG goes on from where it was.
+        let enough = before + 100 + n / if self.equations.device.is_gpu() { 10 } else { 100 };
+        let deadline = if hasty && method == Method::Cg { deadline.min(enough) } else { deadline };
         Engine::Krylov { method, patience: Patience { iterations, gain }, deadline }
     }
 }

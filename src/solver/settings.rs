@@ -166,10 +166,6 @@ impl Solver {
         }
         Ok(())
     }
-
-    pub(crate) fn names_method(&self) -> bool {
-        self.method.is_some()
-    }
 }
 
 impl fmt::Debug for Solver {

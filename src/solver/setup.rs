@@ -25,6 +25,8 @@ pub struct Setup {
     pub(super) cycle: Option<Cycle>,
     pub(super) factors: Option<Factors>,
     pub(super) candidate: Option<Candidate>,
+    /// The matrices in a row for which that candidate lay beyond multigrid.
+    pub(super) detours: usize,
 }
 
 impl Setup {

@@ -132,3 +132,103 @@ fn the_report_has_each_stage_and_an_error_carries_it() {
         assert_eq!(error.report().unwrap().to_string(), problem.report().to_string());
     }
 }
+
+#[test]
+fn a_matrix_that_is_regular_only_by_rounding_is_singular() {
+    for device in devices() {
+        // Nothing leaves the body, so a net source has no steady state. The free motion is not a constant.
+        for (counts, methods) in
+            [(&[13, 13, 13][..], &[Method::Lu][..]), (&[30, 30], &[Method::Gmres, Method::BiCgStab])]
+        {
+            let space = space(&device, counts);
+            let (u, v) = (space.trial(), space.test());
+            let form = (inner(grad(u), grad(v)) + 3.0 * u * grad(v).at(0)) * dx();
+            for &method in methods {
+                let load = (position().at(0) - 0.4999) * v * dx();
+                let problem = LinearProblem::new(&space, form, load, &[]).unwrap().method(method).max_iterations(600);
+                let error = { problem }.solve(&Inputs::new()).unwrap_err();
+                assert!(error.report().unwrap().attempts().iter().any(|it| it.contains("singular")), "{error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn factors_settle_that_a_load_is_inconsistent() {
+    for device in devices() {
+        let space = space(&device, &[6, 6]);
+        let (u, v) = (space.trial(), space.test());
+        let form = (inner(grad(u), grad(v)) + 3.0 * grad(u).at(0) * v) * dx();
+        let mut problem = LinearProblem::new(&space, form, v * dx(), &[]).unwrap().floating();
+        let error = problem.solve(&Inputs::new()).unwrap_err();
+        assert!(error.to_string().contains("inconsistent") && problem.report().attempts().len() == 1, "{error}");
+    }
+}
+
+#[test]
+fn a_penalty_hides_no_error_from_a_method_with_no_preconditioner() {
+    for device in devices() {
+        let space = space(&device, &[8, 8]);
+        let (u, v, wall) = (space.trial(), space.test(), ds().on("xmin"));
+        let form = inner(grad(u), grad(v)) * dx() + 1e12 * u * v * wall;
+        let load = 1e12 * v * wall + v * ds().on("xmax");
+        for method in [Method::Cg, Method::Minres, Method::Gmres, Method::BiCgStab] {
+            let problem = LinearProblem::new(&space, form, load, &[]).unwrap();
+            let mut problem = problem.method(method).preconditioner(Preconditioner::None);
+            match problem.solve(&Inputs::new()) {
+                Ok(field) => assert!((field.at(&[1.0, 0.5]).unwrap()[0] - 2.0).abs() < 1e-5, "{}", problem.report()),
+                Err(error) => assert!(method != Method::Cg, "{error}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn multigrid_takes_a_negative_problem_and_a_strong_skew_coupling() {
+    for device in devices() {
+        let scalar = space(&device, &[16, 16]);
+        assert_solves(&mut transport(&scalar, -1.0, 0.0, 0.0).preconditioner(Preconditioner::Multigrid), Method::Cg);
+
+        let pair = Space::new(space(&device, &[3, 3]).mesh(), Element::lagrange(1).vector(2)).unwrap();
+        let (u, v, exact) = (pair.trial(), pair.test(), 1.0 + position().at(0));
+        let form = (inner(grad(u), grad(v)) + 1e4 * (u.at(0) * v.at(1) - u.at(1) * v.at(0))) * dx();
+        let (load, walls) = (1e4 * exact * (v.at(1) - v.at(0)) * dx(), [Dirichlet::boundary(vector((exact, exact)))]);
+        let mut problem =
+            LinearProblem::new(&pair, form, load, &walls).unwrap().preconditioner(Preconditioner::Multigrid);
+        let field = problem.solve(&Inputs::new()).unwrap();
+        assert!(field.at(&[0.5, 0.5]).unwrap().iter().all(|value| (value - 1.5).abs() < 1e-6));
+    }
+}
+
+#[test]
+fn slow_multigrid_gives_way_to_cholesky_and_comes_back_for_an_easy_matrix() {
+    for device in devices() {
+        let mesh = Mesh::grid(&device, CellType::Hex8, &[8, 8, 8], &[1.0; 3]).unwrap();
+        let space = Space::new(&mesh, Element::lagrange(1).vector(3)).unwrap();
+        let (u, v, bulk) = (space.trial(), space.test(), parameter("bulk"));
+        let form = (inner(sym(grad(u)), sym(grad(v))) + bulk * div(u) * div(v)) * dx();
+        let mut problem = LinearProblem::new(&space, form, v.at(2) * dx(), &[Dirichlet::zero("xmin")]).unwrap();
+        for (value, method, most) in [(2e4, Method::Cholesky, 700), (1.0, Method::Cg, 30)] {
+            problem.solve(&Inputs::new().scalar(bulk, value)).unwrap();
+            let report = problem.report();
+            assert!(report.method() == Some(method) && report.iterations() < most, "{report}");
+        }
+    }
+}
+
+#[test]
+fn a_singular_matrix_under_multigrid_takes_a_balanced_load_and_no_other() {
+    for device in devices() {
+        let space = space(&device, &[13, 13, 13]);
+        let (u, v, none) = (space.trial(), space.test(), Inputs::new());
+        let matrix = assemble_matrix(&space, inner(grad(u), grad(v)) * dx(), &none).unwrap();
+        let load = |excess: f64| assemble_vector(&space, (position().at(0) - 0.5 + excess) * v * dx(), &none).unwrap();
+        let (x, report) = Solver::new().method(Method::Cg).solve(&matrix, &load(0.0)).unwrap();
+        assert!(x.max_abs().unwrap() < 1.0 && report.residual() < 1e-8, "{report}");
+        for method in [Method::Cg, Method::Minres, Method::Gmres, Method::BiCgStab] {
+            let solver = Solver::new().method(method).preconditioner(Preconditioner::Multigrid);
+            let error = solver.solve(&matrix, &load(1e-6)).map(|(_, report)| report).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Singular, "{error}");
+        }
+    }
+}

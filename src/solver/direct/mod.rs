@@ -1,7 +1,8 @@
 //! Sparse Cholesky, LDLT and LU on the host, with equilibration and iterative refinement.
 //!
 //! A factorisation of a singular matrix mostly succeeds, with a pivot that is all rounding error. So the factors are
-//! tried on a random right-hand side: refinement settles at once if they are good, and never if they are not.
+//! tried on a random right-hand side: refinement settles at once if they are good. It can also settle where the matrix is
+//! regular only by the rounding errors of its entries, and then the solution is a motion with no stiffness.
 
 mod library;
 mod scaled;
@@ -9,6 +10,7 @@ mod scaled;
 use library::{Cost, Numeric, Symbolic};
 use scaled::Scaled;
 
+use super::equations::NO_ENERGY;
 use super::monitor::Monitor;
 use super::null_space::NullSpace;
 use super::plan::Candidate;
@@ -112,8 +114,8 @@ impl Factors {
             _ => symbolic.factorise(&matrix, &matrix.values, method)?,
         };
         let mut factors = Self { method, matrix, held, symbolic, cost, numeric, singular: false };
-        let drift = if factors.numeric.is_some() { factors.drift()? } else { f64::NAN };
-        factors.singular = drift > SETTLED;
+        let (drift, softest) = if factors.numeric.is_some() { factors.drift()? } else { (f64::NAN, Vec::new()) };
+        factors.singular = drift > SETTLED || drift.is_finite() && factors.has_no_stiffness(softest)?;
         Ok(match method {
             Method::Cholesky if factors.numeric.is_none() => Err(Stop::Indefinite),
             Method::Ldlt if factors.singular || !drift.is_finite() => Err(Stop::Breakdown),
@@ -123,7 +125,8 @@ impl Factors {
     }
 
     /// The largest share by which a few steps of refinement change a solution. It is about ε times the condition.
-    fn drift(&self) -> Result<f64> {
+    /// Gives that solution too, in which the softest motions prevail.
+    fn drift(&self) -> Result<(f64, Vec<f64>)> {
         let ramp = Vec::from_iter((0..self.matrix.len()).map(|i| 1.0 + (i as f64 * std::f64::consts::SQRT_2).fract()));
         let b = Vector::from_slice(&Device::cpu(), &ramp)?.with_random_signs()?.to_vec()?;
         let (mut x, mut drift) = (self.substitute(b.clone())?, 0.0);
@@ -136,7 +139,16 @@ impl Factors {
             }
             x.iter_mut().zip(step).for_each(|(x, step)| *x += step);
         }
-        Ok(drift)
+        Ok((drift, x))
+    }
+
+    /// Whether a step of inverse iteration from `load` finds a motion whose forces are all rounding error.
+    fn has_no_stiffness(&self, mut load: Vec<f64>) -> Result<bool> {
+        let size = largest(&load);
+        load.iter_mut().for_each(|load| *load /= size);
+        let motion = self.substitute(load.clone())?;
+        let work = load.iter().zip(&motion).map(|(load, x)| (load * x).abs()).sum::<f64>();
+        Ok(work < NO_ENERGY * self.matrix.gross_energy(&motion))
     }
 
     fn substitute(&self, b: Vec<f64>) -> Result<Vec<f64>> {

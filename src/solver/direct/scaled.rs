@@ -147,6 +147,11 @@ impl Scaled {
         (residual, share)
     }
 
+    /// |x| · |A||x|.
+    pub(super) fn gross_energy(&self, x: &[f64]) -> f64 {
+        (0..self.len()).map(|i| x[i].abs() * self.row(i).map(|(j, a)| (a * x[j]).abs()).sum::<f64>()).sum()
+    }
+
     pub(super) fn bytes(&self) -> usize {
         16 * self.values.len() + 32 * self.len()
     }
