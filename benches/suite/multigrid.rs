@@ -1,15 +1,16 @@
 //! The group `multigrid`: iterations as the mesh grows, and on problems that are hard for multigrid.
 
 use gusset::prelude::*;
-use gusset::{Preconditioner, Stage};
+use gusset::{Criterion, Preconditioner, Stage};
 
 use crate::Result;
 use crate::report::Report;
 
 pub const WORKLOADS: &[&str] = &["growth", "hard-heat", "hard-solid"];
 
-/// The share of the load by which the reactions may miss it. Thin plates come near it, by rounding alone.
-const BALANCE: f64 = 1e-4;
+/// The share of the load by which the reactions may miss it: after a solve to the tolerance, and after one that ends at
+/// the level of rounding, where the rounding of the matrix itself upsets the balance.
+const BALANCE: [f64; 2] = [1e-5, 1e-3];
 
 /// A body under a unit source, or a unit force along z.
 #[derive(Clone, Copy)]
@@ -100,13 +101,14 @@ impl Cases<'_> {
         let (account, report) = (problem.report(), self.report.under(name));
         let imbalance =
             (problem.reaction(held.clone())?.last().ok_or("there is no reaction")? / mesh.measure()? + 1.0).abs();
-        if imbalance.is_nan() || imbalance > BALANCE {
+        if imbalance.is_nan() || imbalance > BALANCE[usize::from(account.criterion() == Some(Criterion::Rounding))] {
             return Err(format!("the reactions of {name} miss its load by {imbalance:.1e}").into());
         }
         if account.preconditioner() != Some(Preconditioner::Multigrid) || !account.attempts().is_empty() {
             report.note(account.to_string().replace('\n', "; "));
         }
         report.exact("unknowns", account.unknowns());
+        report.exact("imbalance", format_args!("{imbalance:.1e}"));
         report.exact("iterations", account.iterations());
         report.figure("ms", 1e3 * (account.seconds(Stage::Setup) + account.seconds(Stage::Iteration)));
         Ok(account.iterations())
@@ -114,7 +116,7 @@ impl Cases<'_> {
 
     /// Four sizes, each with eight times the cells of the one before.
     fn growth(&self) -> Result<()> {
-        for (physics, material, nodes) in [("heat", HEAT, 24), ("solid", SOLID, 16)] {
+        for (physics, material, nodes) in [("heat", HEAT, 24), ("solid", SOLID, 12)] {
             for (shape, cell) in [("tet", CellType::Tet4), ("hex", CellType::Hex8)] {
                 for order in [1, 2] {
                     let (name, mut iterations) = (format!("{physics}-{shape}{order}"), Vec::new());

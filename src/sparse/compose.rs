@@ -69,7 +69,7 @@ impl Matrix {
                 let row = Row { left, right, row, least: if upper { row as u32 } else { 0 }, places };
                 // Literal sizes unroll the loops over a block.
                 match (r, k, c) {
-                    (1, 1, 1) => row.multiply(1, 1, 1, sums),
+                    (1, 1, 1) => row.multiply_scalars(sums),
                     (2, 2, 3) => row.multiply(2, 2, 3, sums),
                     (3, 3, 3) => row.multiply(3, 3, 3, sums),
                     (3, 3, 6) => row.multiply(3, 3, 6, sums),
@@ -100,6 +100,19 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
+    /// The whole row, since a term costs less than the question whether it is wanted.
+    fn multiply_scalars(&self, sums: &mut [f64]) {
+        let (left, right) = (self.left.pattern(), self.right.pattern());
+        let (offsets, indices, values) = (right.offsets.host(), right.indices.host(), self.right.values().host());
+        sums.fill(0.0);
+        for (&inner, a) in left.host_row(self.row).iter().zip(&self.left.values().host()[left.host_entries(self.row)]) {
+            let terms = offsets[inner as usize] as usize..offsets[inner as usize + 1] as usize;
+            for (&column, b) in indices[terms.clone()].iter().zip(&values[terms]) {
+                sums[self.places[column as usize] as usize] += a * b;
+            }
+        }
+    }
+
     #[inline(always)]
     fn multiply(&self, r: usize, k: usize, c: usize, sums: &mut [f64]) {
         let (left, right) = (self.left.pattern(), self.right.pattern());

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::scramble;
-use super::strength::Strength;
+use super::strength::{Character, Strength};
 use crate::device::{Argument, Buffer, Grid, Source, source};
 use crate::error::Result;
 use crate::sparse::{Marks, Matrix, Pattern, Table};
@@ -26,7 +26,8 @@ const OUT: u32 = 0;
 const ROOT: u32 = u32::MAX;
 
 /// An edge is strong if its pull is this share of its nodes' strongest. The Galerkin product of stretched cells ties
-/// neighbouring lines by a third of the pull along them, so below the finest level the share is higher.
+/// neighbouring lines by a third of the pull along them, so the share is higher below the finest level,
+/// and on a lined one.
 const STRONG: f64 = 0.3;
 const STRONG_BELOW: f64 = 0.45;
 
@@ -48,11 +49,13 @@ pub(super) struct Aggregates {
 }
 
 impl Aggregates {
-    pub(super) fn new(matrix: &Matrix, strength: &Strength, is_finest: bool) -> Result<Self> {
+    pub(super) fn new(matrix: &Matrix, strength: &Strength, character: Character, is_finest: bool) -> Result<Self> {
         let (device, nodes) = (matrix.device(), matrix.pattern().rows);
-        let graph = strength.graph(matrix, if is_finest { STRONG } else { STRONG_BELOW })?;
+        let graph =
+            strength.graph(matrix, if is_finest && character != Character::Lined { STRONG } else { STRONG_BELOW })?;
         let is_sparse = SPARSE.contains(&graph.mean_row()) && matrix.pattern().mean_row() > SPATIAL;
-        let mut roots = choose_roots(&graph, if is_finest && is_sparse && !strength.is_tangled() { 3 } else { 2 })?;
+        let mut roots =
+            choose_roots(&graph, if is_finest && is_sparse && character == Character::Plain { 3 } else { 2 })?;
         drop(graph);
         let mut joined = device.scratch(nodes)?;
         for _ in 0..JOINS {

@@ -4,6 +4,7 @@ use super::coarsest::Coarsest;
 use super::hierarchy::Summary;
 use super::scales::Scales;
 use super::smoother::{divide, estimate_radius, weights};
+use super::strength::Character;
 use super::transfer::{Guide, Transfer};
 use super::{PRODUCTS, is_large};
 use crate::error::Result;
@@ -114,7 +115,7 @@ impl Level {
         }
         let (steps, margin) = if careful { (40, 1.15) } else { (10, 1.1) };
         let radius = estimate_radius(multiplier.with(&self.rounded), &jacobi.inverses, &scales, steps)?;
-        let is_tangled = self.coarse.as_ref().is_some_and(|coarse| coarse.transfer.is_tangled);
+        let is_tangled = self.coarse.as_ref().is_some_and(|coarse| coarse.transfer.character != Character::Plain);
         let degree = (if is_tangled { radius.round() as usize } else { 0 }).clamp(if depth < 2 { 2 } else { 3 }, 4);
         self.weights = weights(degree, margin * radius);
         let Some(coarse) = self.coarse.as_deref_mut() else { return Ok(()) };

@@ -11,6 +11,7 @@ mod order;
 mod prolongation;
 mod scales;
 mod smoother;
+mod step;
 mod strength;
 mod tentative;
 #[cfg(test)]
@@ -80,7 +81,7 @@ impl Multigrid {
         }
         let symmetric_part = (careful && !matrix.is_symmetric()).then(|| symmetric_part(matrix)).transpose()?;
         let system = system(operator, jacobi, &symmetric_part);
-        let guide = Guide { modes: scales.modes(matrix)?, origin: matrix.origin().cloned(), is_finest: true };
+        let guide = Guide::to_finest(matrix, &scales)?;
         let level = Level::new(system, scales, guide, Place::top(matrix.stored_entries(), careful))?;
         let hierarchy = summarise(&level, system);
         Ok(Self { symmetric_part, top: Top::Smoothed(level), hierarchy })

@@ -1,34 +1,24 @@
 //! The prolongation from a space of lower polynomial order.
 
-use std::sync::Arc;
-
 use super::KERNELS;
 use super::aggregates::count_stranded;
 use super::scales::Scales;
 use super::strength::Strength;
 use crate::device::{Buffer, Grid};
 use crate::error::Result;
-use crate::sparse::{LowerOrder, Matrix, Modes, Origin};
+use crate::sparse::{LowerOrder, Matrix, Modes};
 
 /// A node is tied to a coarse one by a path of at most so many pulls, each of this share of its nodes' strongest.
 const HOPS: usize = 4;
 const TIED: f64 = 0.4;
 
-/// The share of the nodes that may be tied to none.
-const STRANDED: f64 = 0.1;
-
-/// The space of lower order, if there is one and it suits the matrix.
+/// The share of a level's nodes that have no tie to a node of the lower order.
 ///
 /// Under strong anisotropy a line of mid-edge nodes holds no vertex. Neither the smoother nor the lower order then
 /// reaches an error that lies on that line alone, and the nodes are better aggregated as they are.
-pub(super) fn lower_order(
-    matrix: &Matrix,
-    strength: &Strength,
-    origin: Option<Arc<dyn Origin>>,
-) -> Result<Option<LowerOrder>> {
-    let Some(lower) = origin.map(|origin| origin.lower_order()).transpose()?.flatten() else { return Ok(None) };
+pub(super) fn stranded_share(matrix: &Matrix, strength: &Strength, lower: &LowerOrder) -> Result<f64> {
     let graph = strength.graph(matrix, TIED)?;
-    Ok((count_stranded(&graph, &lower.nodes, HOPS)? as f64 <= STRANDED * graph.rows as f64).then_some(lower))
+    Ok(count_stranded(&graph, &lower.nodes, HOPS)? as f64 / graph.rows as f64)
 }
 
 /// The interpolation of one component, which serves them all.

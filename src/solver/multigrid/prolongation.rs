@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use super::aggregates::Aggregates;
-use super::strength::Strength;
+use super::step::Step;
+use super::strength::{Character, Strength};
 use super::tentative::{self, DEPENDENT};
 use crate::device::{Buffer, Grid, Source, source};
 use crate::error::Result;
@@ -16,7 +17,7 @@ use crate::sparse::{Matrix, Modes, Origin, Pattern};
 pub(super) const KERNELS: Source = source!("solver/prolongation.cu");
 
 /// The most aggregates from which a node is interpolated. The kernels have the same.
-const WIDEST: usize = 8;
+pub(super) const WIDEST: usize = 8;
 
 /// What smoothed aggregation keeps when the matrix's values change.
 pub(super) struct Aggregation {
@@ -35,14 +36,19 @@ impl Aggregation {
         matrix: &Matrix,
         strength: Strength,
         mut modes: Modes,
+        character: Character,
         is_finest: bool,
     ) -> Result<Option<(Self, Matrix, Modes)>> {
-        let aggregates = Aggregates::new(matrix, &strength, is_finest)?;
+        let aggregates = Aggregates::new(matrix, &strength, character, is_finest)?;
         if aggregates.count == 0 {
             return Ok(None);
         }
         // The share of a node's strongest pull that makes a neighbour's aggregate a source, and the steps of smoothing.
-        let (ratio, steps) = if strength.is_tangled() { (0.08, 4) } else { (0.3, if is_finest { 1 } else { 2 }) };
+        let (ratio, steps) = match character {
+            Character::Plain => (0.3, if is_finest { 1 } else { 2 }),
+            Character::Tangled => (0.08, 4),
+            Character::Lined => (0.4, 4),
+        };
         let pattern = Arc::new(sources(matrix, &strength, ratio, &aggregates)?);
         drop(strength);
         let factors = tentative::factor(&mut modes, &aggregates)?;
@@ -95,17 +101,9 @@ impl Aggregation {
                 )
             };
         }
-        let step = Step { aggregation: self, matrix, inverses: inverses.host(), weight, old, pattern: &pattern };
-        let room = || vec![0.0; width * (width + 2 * count) + count * (count + 2)];
-        pattern.for_rows((out.values_mut().host_mut(), width * count), room, |row, values, room| {
-            match (width, count) {
-                // Literal sizes unroll the loops over a block.
-                (1, 1) => step.row(1, 1, row, values, room),
-                (3, 6) => step.row(3, 6, row, values, room),
-                (6, 6) => step.row(6, 6, row, values, room),
-                _ => step.row(width, count, row, values, room),
-            }
-        });
+        let (own, tentative, factors) = (own.host(), self.tentative.host(), self.factors.values.host());
+        let (aggregates, inverses, old) = (self.aggregates.count, inverses.host(), old.map(|old| old.values().host()));
+        Step { matrix, inverses, weight, pattern: &pattern, old, own, aggregates, tentative, factors }.run(out);
         Ok(())
     }
 }
@@ -147,113 +145,4 @@ fn sources(matrix: &Matrix, strength: &Strength, ratio: f64, aggregates: &Aggreg
         sources[..length].sort_unstable();
         columns.extend_from_slice(&sources[..length]);
     })
-}
-
-/// A step of smoothing on the CPU.
-struct Step<'a> {
-    aggregation: &'a Aggregation,
-    matrix: &'a Matrix,
-    inverses: &'a [f64],
-    weight: f64,
-    old: Option<&'a Matrix>,
-    pattern: &'a Pattern,
-}
-
-impl Step<'_> {
-    #[inline(always)]
-    fn row(&self, r: usize, m: usize, row: usize, values: &mut [f64], room: &mut [f64]) {
-        let (Aggregation { aggregates, tentative, factors, .. }, fine) = (self.aggregation, self.matrix.pattern());
-        let (sources, own, factors) =
-            (self.pattern.host_row(row), aggregates.of_nodes.entries.host(), factors.values.host());
-        let factor = |source: u32| &factors[source as usize * m * m..][..m * m];
-        let (step, room) = room.split_at_mut(r * r);
-        let (term, room) = room.split_at_mut(r * m);
-        let (lost, room) = room.split_at_mut(r * m);
-        let (inverse, mut is_cut) = (&self.inverses[row * r * r..][..r * r], false);
-        let blocks = self.matrix.values().host()[fine.host_entries(row).start * r * r..].chunks_exact(r * r);
-        values.fill(0.0);
-        lost.fill(0.0);
-        for (&node, a) in fine.host_row(row).iter().zip(blocks).filter(|_| !sources.is_empty()) {
-            let node = node as usize;
-            for (at, step) in step.iter_mut().enumerate() {
-                let sum: f64 = (0..r).map(|k| inverse[at / r * r + k] * a[k * r + at % r]).sum();
-                *step = f64::from(node == row && at / r == at % r) - self.weight * sum;
-            }
-            let (columns, old) = match self.old {
-                Some(old) => {
-                    (self.pattern.host_row(node), &old.values().host()[self.pattern.host_entries(node).start * r * m..])
-                }
-                None => (
-                    &own[node..node + usize::from((own[node] as usize) < aggregates.count)],
-                    &tentative.host()[node * r * m..],
-                ),
-            };
-            for (&source, old) in columns.iter().zip(old.chunks_exact(r * m)) {
-                if let Some(at) = sources.iter().position(|&known| known == source) {
-                    add_product((r, r, m), step, old, &mut values[at * r * m..][..r * m]);
-                } else {
-                    is_cut = true;
-                    term.fill(0.0);
-                    add_product((r, r, m), step, old, term);
-                    add_product((r, m, m), term, factor(source), lost);
-                }
-            }
-        }
-        if !is_cut {
-            return;
-        }
-        share_out(m, sources.iter().flat_map(|&source| factor(source).chunks_exact(m)), lost, room);
-        for (&source, block) in sources.iter().zip(values.chunks_exact_mut(r * m)) {
-            for (at, value) in block.iter_mut().enumerate() {
-                *value += (0..m).map(|k| factor(source)[at % m * m + k] * lost[at / m * m + k]).sum::<f64>();
-            }
-        }
-    }
-}
-
-/// Adds the product of an r × k and a k × c block.
-#[inline(always)]
-fn add_product((r, k, c): (usize, usize, usize), a: &[f64], b: &[f64], to: &mut [f64]) {
-    for i in 0..r {
-        for j in 0..c {
-            to[i * c + j] += (0..k).map(|l| a[i * k + l] * b[l * c + j]).sum::<f64>();
-        }
-    }
-}
-
-/// Replaces each line of `lost` by that line times (FᵀF)⁺, where F has the given lines. They are merged into one
-/// triangle by Givens rotations, so that nothing is squared.
-#[inline(always)]
-fn share_out<'a>(m: usize, lines: impl Iterator<Item = &'a [f64]> + Clone, lost: &mut [f64], room: &mut [f64]) {
-    if m == 1 {
-        let squares: f64 = lines.map(|line| line[0] * line[0]).sum();
-        return lost.iter_mut().for_each(|lost| *lost = if squares == 0.0 { 0.0 } else { *lost / squares });
-    }
-    room.fill(0.0);
-    let (merged, room) = room.split_at_mut(m * m);
-    let (noise, line) = room[..2 * m].split_at_mut(m);
-    for given in lines.clone() {
-        noise.iter_mut().zip(given).for_each(|(noise, value)| *noise = noise.max(DEPENDENT * value.abs()));
-    }
-    for given in lines {
-        line.copy_from_slice(given);
-        for (k, upper) in merged.chunks_exact_mut(m).enumerate() {
-            if line[k].abs() > noise[k] {
-                let inverse = (upper[k] * upper[k] + line[k] * line[k]).sqrt().recip();
-                let (cosine, sine) = (upper[k] * inverse, line[k] * inverse);
-                for (upper, lower) in upper[k..].iter_mut().zip(&mut line[k..]) {
-                    (*upper, *lower) = (cosine * *upper + sine * *lower, cosine * *lower - sine * *upper);
-                }
-            }
-        }
-    }
-    let divide = |value: f64, k: usize| if merged[k * m + k] == 0.0 { 0.0 } else { value / merged[k * m + k] };
-    for lost in lost.chunks_exact_mut(m) {
-        for k in 0..m {
-            lost[k] = divide(lost[k] - (0..k).map(|l| lost[l] * merged[l * m + k]).sum::<f64>(), k);
-        }
-        for k in (0..m).rev() {
-            lost[k] = divide(lost[k] - (k + 1..m).map(|l| merged[k * m + l] * lost[l]).sum::<f64>(), k);
-        }
-    }
 }

@@ -39,6 +39,17 @@ const LEAST_LEFT: f64 = 1.0 / 64.0;
 /// Pushes of more than this share of the pulls mark a higher order, or anisotropy that is not plain on the mesh's edges.
 const TANGLED: f64 = 0.15;
 
+/// What a level's couplings are like, which decides how much work it repays.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Character {
+    Plain,
+    /// The nodes push each other much.
+    Tangled,
+    /// This level or one above has a higher order, and anisotropy along lines or planes of its nodes. The pushes then
+    /// leave false pulls of up to a third, which a wide prolongation must not follow.
+    Lined,
+}
+
 /// The pulls of a matrix.
 pub(super) struct Strength {
     /// For each block, and 0 on the diagonal.
@@ -55,9 +66,9 @@ impl Strength {
         Self::plain(matrix, modes, 1.0 / unit)?.less_pushes(matrix)
     }
 
-    /// Whether the nodes push each other so much that the level repays more work.
-    pub(super) fn is_tangled(&self) -> bool {
-        self.pushing > TANGLED
+    /// What the pulls alone show of the level.
+    pub(super) fn character(&self) -> Character {
+        if self.pushing > TANGLED { Character::Tangled } else { Character::Plain }
     }
 
     fn plain(matrix: &Matrix, modes: &Modes, per_unit: f64) -> Result<Self> {
@@ -130,6 +141,9 @@ impl Strength {
             }
         });
         let (net, pushed) = (net.host(), shares.host());
+        if pushed.iter().all(|&share| share == 0.0) {
+            return Ok(self);
+        }
         for_runs(
             pattern,
             &mut self.pulls,

@@ -2,21 +2,32 @@
 
 use std::sync::Arc;
 
-use super::order::{Interpolation, lower_order};
+use super::order::{Interpolation, stranded_share};
 use super::prolongation::Aggregation;
 use super::scales::Scales;
-use super::strength::Strength;
+use super::strength::{Character, Strength};
 use super::{PRODUCTS, is_large};
 use crate::device::Buffer;
 use crate::error::Result;
 use crate::sparse::{Converted, Matrix, Modes, Origin, Pattern, Transposition};
 
+/// The order is lowered only if it strands at most the first share of the nodes. Past the second, the level is lined.
+const STRANDED: f64 = 0.1;
+const LINED: f64 = 0.3;
+
 /// What is known of a level's unknowns while the hierarchy is first built.
 pub(super) struct Guide {
-    pub(super) modes: Modes,
+    modes: Modes,
     /// Their space, on the levels that still have one.
-    pub(super) origin: Option<Arc<dyn Origin>>,
-    pub(super) is_finest: bool,
+    origin: Option<Arc<dyn Origin>>,
+    is_finest: bool,
+    is_lined: bool,
+}
+
+impl Guide {
+    pub(super) fn to_finest(matrix: &Matrix, scales: &Scales) -> Result<Self> {
+        Ok(Self { modes: scales.modes(matrix)?, origin: matrix.origin().cloned(), is_finest: true, is_lined: false })
+    }
 }
 
 enum Coarsening {
@@ -31,34 +42,37 @@ pub(super) struct Transfer {
     transposition: Transposition,
     /// The pattern of the fine matrix times the prolongation.
     halfway: Arc<Pattern>,
-    /// Whether the fine matrix's nodes push each other much.
-    pub(super) is_tangled: bool,
+    /// That of the fine level.
+    pub(super) character: Character,
 }
 
 impl Transfer {
     /// Does all the work on patterns, unless the matrix cannot be coarsened. Gives also a coarse matrix that is still to
     /// be filled.
     pub(super) fn new(matrix: &Matrix, unit: f64, guide: Guide) -> Result<Option<(Self, Matrix, Guide)>> {
-        let Guide { modes, origin, is_finest } = guide;
+        let Guide { modes, origin, is_finest, is_lined } = guide;
         let strength = Strength::of(matrix, &modes, unit)?;
-        let is_tangled = strength.is_tangled();
-        let (coarsening, prolongation, modes, origin) = if let Some(lower) = lower_order(matrix, &strength, origin)? {
+        let lower = origin.map(|origin| origin.lower_order()).transpose()?.flatten();
+        let stranded = lower.as_ref().map_or(Ok(0.0), |lower| stranded_share(matrix, &strength, lower))?;
+        let is_lined = is_lined || stranded > LINED;
+        let character = if is_lined { Character::Lined } else { strength.character() };
+        let (coarsening, prolongation, modes, origin) = if let Some(lower) = lower.filter(|_| stranded <= STRANDED) {
             drop(strength);
             let origin = Some(lower.origin.clone());
             let (interpolation, prolongation, modes) = Interpolation::new(lower, matrix.block().0, &modes)?;
             (Coarsening::Order(interpolation), prolongation, modes, origin)
-        } else if let Some((aggregation, prolongation, modes)) = Aggregation::new(matrix, strength, modes, is_finest)? {
-            (Coarsening::Aggregates(aggregation), prolongation, modes, None)
         } else {
-            return Ok(None);
+            let aggregated = Aggregation::new(matrix, strength, modes, character, is_finest)?;
+            let Some((aggregation, prolongation, modes)) = aggregated else { return Ok(None) };
+            (Coarsening::Aggregates(aggregation), prolongation, modes, None)
         };
-        let guide = Guide { modes, origin, is_finest: false };
+        let guide = Guide { modes, origin, is_finest: false, is_lined };
         let (transposition, restriction) = Transposition::new(&prolongation)?;
         let halfway = matrix.pattern().times(prolongation.pattern())?;
         let (pattern, width) = (restriction.pattern().times(&halfway)?, prolongation.block().1);
         let coarse = Matrix::unfilled(pattern, (width, width), matrix.is_symmetric())?;
         let [prolongation, restriction] = [prolongation, restriction].map(Converted::new);
-        Ok(Some((Self { coarsening, prolongation, restriction, transposition, halfway, is_tangled }, coarse, guide)))
+        Ok(Some((Self { coarsening, prolongation, restriction, transposition, halfway, character }, coarse, guide)))
     }
 
     pub(super) fn lowers_order(&self) -> bool {

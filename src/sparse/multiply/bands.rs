@@ -167,6 +167,7 @@ impl Bands {
     }
 
     /// Each entry of a row on the CPU, by its position in the pattern, and where it is held.
+    #[inline(always)]
     pub(super) fn places<'a>(&'a self, pattern: &'a Pattern, row: usize) -> impl Iterator<Item = (usize, Place)> {
         let (shifts, sources, mut next) = (self.host_shifts(row / BAND), self.host_sources(row / BAND), 0);
         pattern.host_entries(row).zip(pattern.host_row(row)).map(move |(entry, &column)| {
@@ -190,8 +191,15 @@ impl Bands {
 fn choose(pattern: &Pattern, band: usize, place: usize) -> Vec<i32> {
     let rows = band * BAND..pattern.rows.min((band + 1) * BAND);
     let mut counts = FxHashMap::<i32, usize>::default();
+    // A stencil's rows come in runs with the same shifts, and each run is counted once.
+    let mut run = 0;
     for row in rows.clone().filter(|&row| pattern.host_entries(row).len() <= LONGEST) {
-        pattern.host_row(row).iter().for_each(|&column| *counts.entry(column as i32 - row as i32).or_default() += 1);
+        let (columns, next) = (pattern.host_row(row), rows.contains(&(row + 1)).then(|| pattern.host_row(row + 1)));
+        run += 1;
+        if !next.is_some_and(|next| next.len() == columns.len() && next.iter().zip(columns).all(|(a, b)| *a == b + 1)) {
+            columns.iter().for_each(|&column| *counts.entry(column as i32 - row as i32).or_default() += run);
+            run = 0;
+        }
     }
     let (paying, loose) = ((rows.len() * place).div_ceil(place + SCATTERED), rows.len().div_ceil(SPARSEST));
     let left = |least: usize| counts.values().filter(|&&count| count < least).sum::<usize>();

@@ -171,14 +171,22 @@ impl Diagonals {
                 )
             };
         }
-        task.run(&|band, x, y| match values {
-            Values::Double(values) => self.multiply_band(band, block, values.host(), x, y),
-            Values::Single(values) => self.multiply_band(band, block, values.host(), x, y),
+        // Nothing here is fused or reordered, so the width of the processor's vectors changes no bits.
+        let arch = pulp::Arch::new();
+        task.run(&|band, x, y| {
+            arch.dispatch(
+                #[inline(always)]
+                || match values {
+                    Values::Double(values) => self.multiply_band(band, block, values.host(), x, y),
+                    Values::Single(values) => self.multiply_band(band, block, values.host(), x, y),
+                },
+            )
         });
         Ok(())
     }
 
     /// Sets `y` to one band of A x, on the CPU.
+    #[inline(always)]
     fn multiply_band<T: Value>(&self, band: usize, block: (usize, usize), values: &[T], x: &[f64], y: &mut [f64]) {
         let ((height, width), bands) = (block, &self.bands);
         let (shifts, sources) = (bands.host_shifts(band), bands.host_sources(band));
@@ -219,8 +227,12 @@ impl Diagonals {
             }
             sums.fill(0.0);
         }
-        for (i, sums) in sums.chunks_exact(BAND).enumerate() {
-            y.chunks_exact_mut(height).zip(sums).for_each(|(y, &sum)| y[i] = sum);
+        if height == 1 {
+            y.copy_from_slice(&sums[..y.len()]);
+        } else {
+            for (i, sums) in sums.chunks_exact(BAND).enumerate() {
+                y.chunks_exact_mut(height).zip(sums).for_each(|(y, &sum)| y[i] = sum);
+            }
         }
         if self.has_rest.host()[band] != 0 {
             let (offsets, indices) = (&self.rest_offsets.host()[band * BAND..], self.rest_indices.host());
@@ -230,6 +242,7 @@ impl Diagonals {
 }
 
 /// Adds to each sum one row of its block times x. The block's columns are lines that start `step` apart.
+#[inline(always)]
 fn add_lines<T: Value, const WIDTH: usize>(lines: &[T], step: usize, x: &[f64], sums: &mut [f64]) {
     let lines: [&[T]; WIDTH] = std::array::from_fn(|j| &lines[j * step..][..sums.len()]);
     let x = &x.as_chunks::<WIDTH>().0[..sums.len()];

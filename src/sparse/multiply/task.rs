@@ -39,6 +39,10 @@ impl Relax<'_> {
     fn finish(&self, width: usize, first: usize, x: &[f64], y: &mut [f64]) {
         y.iter_mut().zip(&self.b.host()[first..]).for_each(|(y, b)| *y += b);
         let Some((weight, inverses)) = self.step else { return };
+        if width == 1 {
+            let terms = y.iter_mut().zip(&x[first..]).zip(&inverses.host()[first..]);
+            return terms.for_each(|((y, x), inverse)| *y = x + weight * (inverse * *y));
+        }
         let (inverses, mut residual) = (inverses.host()[first * width..].chunks_exact(width * width), vec![0.0; width]);
         for ((y, x), inverse) in y.chunks_exact_mut(width).zip(x[first..].chunks_exact(width)).zip(inverses) {
             residual.copy_from_slice(y);
@@ -154,7 +158,6 @@ impl<'a> Task<'a> {
                 match (relax, matrix.block().0) {
                     (None, _) => {}
                     // A literal width unrolls the loops over a block.
-                    (Some(relax), 1) => relax.finish(1, band * run, x, y),
                     (Some(relax), 3) => relax.finish(3, band * run, x, y),
                     (Some(relax), width) => relax.finish(width, band * run, x, y),
                 }
