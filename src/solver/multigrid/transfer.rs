@@ -13,7 +13,7 @@ use crate::sparse::{Converted, Matrix, Modes, Origin, Pattern, Transposition};
 
 /// The order is lowered only if it strands at most the first share of the nodes. Past the second, the level is lined.
 const STRANDED: f64 = 0.1;
-const LINED: f64 = 0.3;
+const LINED: f64 = 0.4;
 
 /// What is known of a level's unknowns while the hierarchy is first built.
 pub(super) struct Guide {

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::bands::{Bands, KERNELS, Place};
@@ -171,17 +172,8 @@ impl Diagonals {
                 )
             };
         }
-        // Nothing here is fused or reordered, so the width of the processor's vectors changes no bits.
-        let arch = pulp::Arch::new();
-        task.run(&|band, x, y| {
-            arch.dispatch(
-                #[inline(always)]
-                || match values {
-                    Values::Double(values) => self.multiply_band(band, block, values.host(), x, y),
-                    Values::Single(values) => self.multiply_band(band, block, values.host(), x, y),
-                },
-            )
-        });
+        let arch = Arch::new();
+        task.run(&|band, x, y| arch.dispatch(BandProduct { diagonals: self, band, block, values, x, y }));
         Ok(())
     }
 
@@ -237,6 +229,30 @@ impl Diagonals {
         if self.has_rest.host()[band] != 0 {
             let (offsets, indices) = (&self.rest_offsets.host()[band * BAND..], self.rest_indices.host());
             Rows { offsets, indices, block }.add(&values[self.segment_places() * height * width..], x, y);
+        }
+    }
+}
+
+/// One band of a product, compiled for each width of the processor's vectors. No sum is fused or reordered, so all give
+/// the same bits.
+struct BandProduct<'a> {
+    diagonals: &'a Diagonals,
+    band: usize,
+    block: (usize, usize),
+    values: Values<'a>,
+    x: &'a [f64],
+    y: &'a mut [f64],
+}
+
+impl WithSimd for BandProduct<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Self { diagonals, band, block, values, x, y } = self;
+        match values {
+            Values::Double(values) => diagonals.multiply_band(band, block, values.host(), x, y),
+            Values::Single(values) => diagonals.multiply_band(band, block, values.host(), x, y),
         }
     }
 }
