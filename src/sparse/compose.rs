@@ -1,5 +1,6 @@
 //! The product of two matrices. Its pattern is found once, and each value has one writer and a fixed order of summation.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Matrix, Pattern};
@@ -33,11 +34,16 @@ impl Pattern {
             })
         } else {
             Pattern::collect(device, (a.rows, b.columns), |row, collector| {
-                let mut columns = collector.row(a.host_row(row).len().saturating_mul(b.longest_row));
+                let (mut terms, indices) = (std::mem::take(&mut collector.spare), b.indices.host());
+                terms.clear();
                 for &inner in a.host_row(row) {
-                    b.host_row(inner as usize).iter().for_each(|&column| columns.add(column));
+                    append(&mut terms, indices, b.host_entries(inner as usize), |column| column);
                 }
-                columns.len
+                let mut columns = collector.row(terms.len());
+                terms.iter().for_each(|&column| columns.add(column));
+                let len = columns.len;
+                collector.spare = terms;
+                len
             })
         };
         pattern.map(Arc::new)
@@ -63,13 +69,13 @@ impl Matrix {
                 )?;
             }
         } else {
-            let places = || vec![0; pattern.columns];
-            pattern.for_rows((self.values_mut().host_mut(), r * c), places, |row, sums, places| {
+            let room = || (vec![0; pattern.columns], Default::default());
+            pattern.for_rows((self.values_mut().host_mut(), r * c), room, |row, sums, (places, terms)| {
                 pattern.host_row(row).iter().zip(0..).for_each(|(&column, place)| places[column as usize] = place);
                 let row = Row { left, right, row, least: if upper { row as u32 } else { 0 }, places };
                 // Literal sizes unroll the loops over a block.
                 match (r, k, c) {
-                    (1, 1, 1) => row.multiply_scalars(sums),
+                    (1, 1, 1) => row.multiply_scalars(terms, sums),
                     (2, 2, 3) => row.multiply(2, 2, 3, sums),
                     (3, 3, 3) => row.multiply(3, 3, 3, sums),
                     (3, 3, 6) => row.multiply(3, 3, 6, sums),
@@ -88,6 +94,18 @@ fn lanes(items: f64, most: usize) -> usize {
     (items.ceil() as usize).next_power_of_two().min(most)
 }
 
+/// Appends a range of `from`, mapped. The rows of a prolongation are short and of any length, so that the end of a loop
+/// over one could not be predicted. A short one is therefore copied as a fixed number of entries, and then cut.
+#[inline(always)]
+fn append<T: Copy>(to: &mut Vec<T>, from: &[T], range: Range<usize>, map: impl Fn(T) -> T) {
+    let end = to.len() + range.len();
+    match from[range.start..].first_chunk::<8>().filter(|_| range.len() <= 8) {
+        Some(fixed) => to.extend_from_slice(&std::array::from_fn::<T, 8, _>(|k| map(fixed[k]))),
+        None => to.extend(from[range].iter().map(|&value| map(value))),
+    }
+    to.truncate(end);
+}
+
 /// One row of a product on the CPU.
 struct Row<'a> {
     left: &'a Matrix,
@@ -101,16 +119,18 @@ struct Row<'a> {
 
 impl Row<'_> {
     /// The whole row, since a term costs less than the question whether it is wanted.
-    fn multiply_scalars(&self, sums: &mut [f64]) {
+    fn multiply_scalars(&self, (columns, terms): &mut (Vec<u32>, Vec<f64>), sums: &mut [f64]) {
         let (left, right) = (self.left.pattern(), self.right.pattern());
         let (offsets, indices, values) = (right.offsets.host(), right.indices.host(), self.right.values().host());
-        sums.fill(0.0);
+        columns.clear();
+        terms.clear();
         for (&inner, a) in left.host_row(self.row).iter().zip(&self.left.values().host()[left.host_entries(self.row)]) {
-            let terms = offsets[inner as usize] as usize..offsets[inner as usize + 1] as usize;
-            for (&column, b) in indices[terms.clone()].iter().zip(&values[terms]) {
-                sums[self.places[column as usize] as usize] += a * b;
-            }
+            let entries = offsets[inner as usize] as usize..offsets[inner as usize + 1] as usize;
+            append(columns, indices, entries.clone(), |column| column);
+            append(terms, values, entries, |b| a * b);
         }
+        sums.fill(0.0);
+        columns.iter().zip(terms).for_each(|(&column, term)| sums[self.places[column as usize] as usize] += *term);
     }
 
     #[inline(always)]

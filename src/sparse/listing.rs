@@ -10,6 +10,8 @@ use crate::error::Result;
 pub(super) struct Collector {
     seen: Vec<bool>,
     found: Vec<u32>,
+    /// Room for the caller's own use.
+    pub(super) spare: Vec<u32>,
 }
 
 /// The columns of one row.
@@ -36,6 +38,24 @@ impl Columns<'_> {
     }
 }
 
+/// Appends distinct columns in ascending order. A few are placed by counting those below each, which has no branch.
+#[inline]
+fn append_sorted(columns: &mut [u32], to: &mut Vec<u32>) {
+    const FEW: usize = 16;
+    let start = to.len();
+    if columns.len() > FEW {
+        columns.sort_unstable();
+        return to.extend_from_slice(columns);
+    }
+    let (mut padded, mut places) = ([0; FEW], [0u32; FEW]);
+    padded[..columns.len()].copy_from_slice(columns);
+    for &column in &*columns {
+        places.iter_mut().zip(padded).for_each(|(place, other)| *place += u32::from(column < other));
+    }
+    to.resize(start + columns.len(), 0);
+    columns.iter().zip(places).for_each(|(&column, place)| to[start + place as usize] = column);
+}
+
 impl Pattern {
     /// A pattern on the CPU, from a function that collects a row and gives its length. Each band of rows is copied into
     /// place once all are counted.
@@ -47,13 +67,13 @@ impl Pattern {
         let band = rows.div_ceil(4 * rayon::current_num_threads()).max(256);
         let mut counts = device.scratch::<u32>(rows)?;
         let collect_band = |(index, counts): (usize, &mut [u32])| {
-            let (mut collector, mut all) = (Collector { seen: vec![false; columns], found: Vec::new() }, Vec::new());
+            let (mut collector, mut all) =
+                (Collector { seen: vec![false; columns], found: Vec::new(), spare: Vec::new() }, Vec::new());
             for (row, count) in (index * band..).zip(counts) {
                 let len = collect_row(row, &mut collector);
                 let found = &mut collector.found[..len];
                 found.iter().for_each(|&column| collector.seen[column as usize] = false);
-                found.sort_unstable();
-                all.extend_from_slice(found);
+                append_sorted(found, &mut all);
                 *count = len as u32;
             }
             all

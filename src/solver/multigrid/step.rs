@@ -51,31 +51,32 @@ impl Step<'_> {
         let (inverse, mut is_cut) = (&self.inverses[row * r * r..][..r * r], false);
         let blocks = self.matrix.values().host()[fine.host_entries(row).start * r * r..].chunks_exact(r * r);
         sums.fill(0.0);
-        let mut add = |step: &[f64], source: u32, old: &[f64]| {
-            let place = usize::from(places[source as usize]);
-            is_cut |= place == 0;
-            if size == 1 {
-                // A scalar takes either way with no branch, which could not be predicted.
-                sums[place] += step[0] * old[0] * [factor(source)[0], 1.0][usize::from(place > 0)];
-            } else if place > 0 {
-                add_product((r, r, m), step, old, &mut sums[place * size..][..size]);
-            } else {
-                term.fill(0.0);
-                add_product((r, r, m), step, old, term);
-                add_product((r, m, m), term, factor(source), sums);
-            }
-        };
         for (&node, a) in fine.host_row(row).iter().zip(blocks) {
             let node = node as usize;
             for (at, step) in step.iter_mut().enumerate() {
                 let sum: f64 = (0..r).map(|k| inverse[at / r * r + k] * a[k * r + at % r]).sum();
                 *step = f64::from(node == row && at / r == at % r) - self.weight * sum;
             }
-            if let Some(old) = self.old {
-                let old = old[self.pattern.host_entries(node).start * size..].chunks_exact(size);
-                self.pattern.host_row(node).iter().zip(old).for_each(|(&source, old)| add(step, source, old));
-            } else if (self.own[node] as usize) < self.aggregates {
-                add(step, self.own[node], &self.tentative[node * size..][..size]);
+            let (columns, old) = match self.old {
+                Some(old) => (self.pattern.host_row(node), &old[self.pattern.host_entries(node).start * size..]),
+                None if (self.own[node] as usize) < self.aggregates => {
+                    (&self.own[node..=node], &self.tentative[node * size..])
+                }
+                None => continue,
+            };
+            for (&source, old) in columns.iter().zip(old.chunks_exact(size)) {
+                let place = usize::from(places[source as usize]);
+                is_cut |= place == 0;
+                if size == 1 {
+                    // A scalar takes either way with no branch, which could not be predicted.
+                    sums[place] += step[0] * old[0] * [factor(source)[0], 1.0][usize::from(place > 0)];
+                } else if place > 0 {
+                    add_product((r, r, m), step, old, &mut sums[place * size..][..size]);
+                } else {
+                    term.fill(0.0);
+                    add_product((r, r, m), step, old, term);
+                    add_product((r, m, m), term, factor(source), sums);
+                }
             }
         }
         let (lost, kept) = sums.split_at_mut(size);

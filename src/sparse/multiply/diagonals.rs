@@ -187,6 +187,10 @@ impl Diagonals {
         // Gaps are first multiplied as the zeros that they are. That is right unless it meets an infinity or a NaN.
         for careful in [false, true] {
             for (d, &shift) in shifts.iter().enumerate() {
+                if d >= sources.len() {
+                    let ahead = bands.segments.host()[band + 1] as usize + d - sources.len();
+                    prefetch(values.get(ahead * size..(ahead + 1) * size).unwrap_or_default());
+                }
                 let (first, turn) = ((band * BAND) as i64 + i64::from(shift), i64::from(shift).rem_euclid(BAND as i64));
                 // The rows that read each segment, and the place there of the band's first row.
                 let runs = match sources.get(d) {
@@ -254,6 +258,18 @@ impl WithSimd for BandProduct<'_> {
             Values::Double(values) => diagonals.multiply_band(band, block, values.host(), x, y),
             Values::Single(values) => diagonals.multiply_band(band, block, values.host(), x, y),
         }
+    }
+}
+
+/// Asks for a segment of the next band. The processor's own prefetching stops at the end of each page.
+#[inline(always)]
+fn prefetch<T>(values: &[T]) {
+    for _line in values.chunks(64 / size_of::<T>()) {
+        // SAFETY: every x86-64 processor has the instruction, and it changes no memory.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_line.as_ptr().cast())
+        };
     }
 }
 

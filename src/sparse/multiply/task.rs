@@ -34,10 +34,10 @@ pub(in crate::sparse) struct Relax<'a> {
 }
 
 impl Relax<'_> {
-    /// Turns the rows of alpha A x from `first` on into the result, on the CPU.
+    /// Turns the rows of A x from `first` on into the result, on the CPU.
     #[inline(always)]
-    fn finish(&self, width: usize, first: usize, x: &[f64], y: &mut [f64]) {
-        y.iter_mut().zip(&self.b.host()[first..]).for_each(|(y, b)| *y += b);
+    fn finish(&self, width: usize, alpha: f64, first: usize, x: &[f64], y: &mut [f64]) {
+        y.iter_mut().zip(&self.b.host()[first..]).for_each(|(y, b)| *y = b + alpha * *y);
         let Some((weight, inverses)) = self.step else { return };
         if width == 1 {
             let terms = y.iter_mut().zip(&x[first..]).zip(&inverses.host()[first..]);
@@ -151,15 +151,15 @@ impl<'a> Task<'a> {
             for (x, y) in xs.iter().zip(&mut *ys) {
                 let old = if beta == 0.0 { Vec::new() } else { y.to_vec() };
                 multiply(band, x, y);
-                if alpha != 1.0 {
+                if alpha != 1.0 && relax.is_none() {
                     y.iter_mut().for_each(|y| *y *= alpha);
                 }
                 y.iter_mut().zip(old).for_each(|(y, old)| *y += beta * old);
                 match (relax, matrix.block().0) {
                     (None, _) => {}
                     // A literal width unrolls the loops over a block.
-                    (Some(relax), 3) => relax.finish(3, band * run, x, y),
-                    (Some(relax), width) => relax.finish(width, band * run, x, y),
+                    (Some(relax), 3) => relax.finish(3, alpha, band * run, x, y),
+                    (Some(relax), width) => relax.finish(width, alpha, band * run, x, y),
                 }
             }
             [if with_dot { sum_pairs(&xs[0][band * run..][..ys[0].len()], ys[0], |x, y| x * y) } else { 0.0 }]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::probe::{Record, TILE, WINDOW, probe};
+use super::probe::{FEWEST, MOST, Record, TILE, WINDOW, probe};
 use crate::error::{Error, Result, bail, error};
 use crate::sparse::{Format, Matrix};
 
@@ -80,8 +80,18 @@ features! {
 impl Features {
     /// Samples the matrix on its device. On a GPU this waits for all earlier work.
     pub fn of(matrix: &Matrix) -> Result<Self> {
+        Self::sampled(matrix, MOST)
+    }
+
+    /// The same for a choice over so many products. A CPU takes the fewest samples where the products are few, since
+    /// all of them would cost it as much as some tens of products.
+    pub(super) fn for_products(matrix: &Matrix, products: usize) -> Result<Self> {
+        Self::sampled(matrix, if products <= 200 && !matrix.device().is_gpu() { FEWEST } else { MOST })
+    }
+
+    fn sampled(matrix: &Matrix, most: usize) -> Result<Self> {
         let (pattern, (height, width)) = (matrix.pattern(), matrix.block());
-        let records = probe(pattern, (height, width))?;
+        let records = probe(pattern, (height, width), most)?;
         let [rows, entries, height, width] = [pattern.rows, pattern.indices.len(), height, width].map(|n| n as u64);
         // The mean of a ratio, in thousandths. Each term keeps ten more bits.
         let mean = |term: &dyn Fn(&Record) -> (u64, u32)| {

@@ -96,7 +96,7 @@ impl Selector {
             Method::Predicted => {
                 let own = self.models[usize::from(matrix.device().is_gpu())].clone();
                 let model = own.unwrap_or_else(|| SelectorModel::built_in(matrix.device()));
-                Ok(model.choose(&Features::of(matrix)?, self.products))
+                Ok(model.choose(&Features::for_products(matrix, self.products)?, self.products))
             }
         }
     }
@@ -117,8 +117,10 @@ impl<'a> Operator<'a> {
 
     /// Converts to the best of the library's own formats, whose products do nothing but queue kernels.
     pub(super) fn in_own_format(matrix: &'a Matrix, products: usize) -> Result<Self> {
-        // The CPU's other formats hold diagonals, which a matrix between two levels lacks.
-        if !matrix.device().is_gpu() && matrix.rows() != matrix.columns() {
+        // The CPU's other formats hold diagonals, which only a stencil has.
+        let is_stencil =
+            || Result::Ok(matrix.rows() == matrix.columns() && Features::for_products(matrix, products)?.is_stencil());
+        if !matrix.device().is_gpu() && !is_stencil()? {
             return Self::with_format(matrix, Format::Csr);
         }
         let mut choice = Selector::new().products(products).choose(matrix)?;

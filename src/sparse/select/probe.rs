@@ -22,8 +22,8 @@ const SUMS: usize = 7;
 
 /// There is a sample for so many scalar entries, within these limits.
 const STRIDE: usize = 1024;
-const FEWEST: usize = 256;
-const MOST: usize = 4096;
+pub(super) const FEWEST: usize = 256;
+pub(super) const MOST: usize = 4096;
 
 /// The surroundings of one entry. Its tile and its window are the aligned runs of rows that hold it.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -52,10 +52,10 @@ pub(super) struct Record {
     pub(super) new_line: u32,
 }
 
-/// The records of a pattern with blocks of this shape.
-pub(super) fn probe(pattern: &Pattern, (height, width): (usize, usize)) -> Result<Vec<Record>> {
+/// The records of a pattern with blocks of this shape, at most so many.
+pub(super) fn probe(pattern: &Pattern, (height, width): (usize, usize), most: usize) -> Result<Vec<Record>> {
     let (entries, device) = (pattern.indices.len(), pattern.indices.device());
-    let samples = (entries * height * width / STRIDE).clamp(FEWEST, MOST).min(entries);
+    let samples = (entries * height * width / STRIDE).clamp(FEWEST, most).min(entries);
     let sector_bits = (4 / width).max(1).ilog2();
     let mut records = device.scratch::<[u32; FIELDS]>(samples)?;
     if let Some(gpu) = device.gpu() {

@@ -1,4 +1,4 @@
-use super::probe::probe;
+use super::probe::{MOST, probe};
 use super::*;
 use crate::device::{Device, test_devices};
 
@@ -48,7 +48,10 @@ fn every_device_gives_the_same_records_and_any_matrix_a_repeatable_choice() {
     for device in test_devices() {
         for host in awkward(&Device::cpu()) {
             let matrix = host.to_device(&device).unwrap();
-            assert_eq!(probe(matrix.pattern(), matrix.block()).unwrap(), probe(host.pattern(), host.block()).unwrap());
+            assert_eq!(
+                probe(matrix.pattern(), matrix.block(), MOST).unwrap(),
+                probe(host.pattern(), host.block(), MOST).unwrap()
+            );
             let features = Features::of(&matrix).unwrap();
             assert_eq!(features, Features::of(&host).unwrap());
             assert_eq!(features, features.to_string().parse().unwrap());
