@@ -9,12 +9,14 @@ mod shape;
 mod symmetric;
 #[cfg(test)]
 mod tests;
+mod vectorial;
 
 pub(crate) use basis::Basis;
 pub use cell_type::CellType;
 pub(crate) use lattice::Lattice;
 pub(crate) use quadrature::Rule;
 pub(crate) use shape::Shape;
+pub(crate) use vectorial::{Functionals, Piola, Quantity, VectorBasis};
 
 use crate::error::{Result, bail};
 
@@ -32,9 +34,17 @@ use crate::error::{Result, bail};
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Element {
-    continuous: bool,
+    family: Family,
     order: usize,
     value: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Family {
+    Lagrange,
+    Discontinuous,
+    Nedelec,
+    RaviartThomas,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,12 +59,12 @@ impl Element {
 
     /// Continuous scalar Lagrange functions of order 1 or more, on equispaced nodes.
     pub const fn lagrange(order: usize) -> Self {
-        Self { continuous: true, order, value: Value::Scalar }
+        Self { family: Family::Lagrange, order, value: Value::Scalar }
     }
 
     /// Scalar Lagrange functions that may jump between cells. Order 0 has one value a cell.
     pub const fn discontinuous(order: usize) -> Self {
-        Self { continuous: false, order, value: Value::Scalar }
+        Self { family: Family::Discontinuous, order, value: Value::Scalar }
     }
 
     /// The same family and order, with a vector at each node.
@@ -69,12 +79,13 @@ impl Element {
         Self { value: Value::Tensor(rows, columns), ..self }
     }
 
-    /// The highest degree up to which the element holds every polynomial.
+    /// The highest degree of its functions. A Lagrange element holds every polynomial up to that degree, and a Nedelec
+    /// or Raviart-Thomas element those below it.
     pub const fn order(&self) -> usize {
         self.order
     }
 
-    /// The number of values at a node.
+    /// The number of values at a node. It is 1 where the unknowns are moments, whose functions are vectors all the same.
     pub const fn components(&self) -> usize {
         match self.value {
             Value::Scalar => 1,
@@ -84,7 +95,7 @@ impl Element {
     }
 
     pub(crate) fn is_continuous(&self) -> bool {
-        self.continuous
+        self.family != Family::Discontinuous
     }
 
     /// `[]`, `[components]` or `[rows, columns]`.
@@ -103,7 +114,8 @@ impl Element {
 
     /// Refuses an order or a number of components outside the limits.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.continuous && self.order == 0 {
+        self.check_vectorial()?;
+        if self.is_continuous() && self.order == 0 {
             bail!(
                 Argument,
                 "a continuous element has order 1 or more; for a value a cell use Element::discontinuous(0)"
