@@ -54,7 +54,7 @@ pub use vector::Vector;
 /// Everything that a program usually needs: `use gusset::prelude::*`.
 pub mod prelude {
     pub use crate::form::functions::*;
-    pub use crate::physics::Isotropic;
+    pub use crate::physics::{Conductor, Hyperelastic, Isotropic, Materials, Orthotropic};
     pub use crate::{CellType, Device, Element, Field, Matrix, Mesh, Space, Vector, Vtu};
     pub use crate::{Dirichlet, LinearProblem, Solver, project, project_with_degree};
     pub use crate::{Expr, Form, derivative, ds, dx};

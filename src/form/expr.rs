@@ -58,6 +58,8 @@ pub(crate) enum Op {
     Derivative,
     /// The operand itself, which must be a vector with this many components on a mesh with as many coordinates.
     Expect(usize, &'static str),
+    /// What stands for an argument that was out of range. Lowering it is an error with this message.
+    Invalid(String),
 }
 
 /// What a function of a space stands for.
@@ -83,6 +85,8 @@ pub(crate) enum Unary {
     Det,
     Inverse,
     Norm,
+    /// 1 where the scalar is positive, and not finite elsewhere. It adds nothing to the estimate of degree.
+    Positive,
 }
 
 /// A function of one scalar.
@@ -134,6 +138,12 @@ impl Expr {
 
     pub(super) fn apply_at(site: Site, op: Op, operands: impl Into<Vec<Expr>>) -> Self {
         Self::intern(Node { op, operands: operands.into(), site: Some(site) })
+    }
+
+    /// A formula whose first use is an error with this message.
+    #[track_caller]
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::apply(Op::Invalid(message.into()), [])
     }
 
     pub(crate) fn op(self) -> &'static Op {

@@ -117,6 +117,7 @@ impl Lowering {
             }),
             Op::Normal => geometry.normal(graph),
             Op::Identity(n) => Tensor::identity(n),
+            Op::Invalid(ref message) => bail!(Argument, "{message}"),
             Op::Stack => Tensor::stack(operands),
             Op::At(index) => operands[0].at(index),
             Op::Unary(op) => self.unary(op, operands[0]),
@@ -159,6 +160,11 @@ impl Lowering {
             Unary::Det => a.det(graph).map(Tensor::from),
             Unary::Inverse => a.inverse(graph),
             Unary::Norm => Ok(a.norm(graph).into()),
+            Unary::Positive => {
+                let value = a.scalar("a guard")?;
+                let not_finite = graph.math(Math::Ln, value);
+                Ok(graph.select(ZERO, value, ONE, not_finite).into())
+            }
             Unary::Grad => self.gradient(a),
             Unary::Div => {
                 let Some((_, rest)) = a.shape.split_last().filter(|&(&last, _)| last == space) else {
@@ -258,7 +264,7 @@ impl Lowering {
         // What is not a polynomial counts as two degrees more than its argument.
         let smooth = if highest == 0 { 0 } else { highest + 2 };
         match op {
-            Op::Literal(_) | Op::Parameter(_) | Op::Identity(_) => 0,
+            Op::Literal(_) | Op::Parameter(_) | Op::Identity(_) | Op::Unary(Unary::Positive) => 0,
             Op::Function(_, element) => element.order(),
             Op::Position => cell.order(),
             Op::Normal => setting.jacobian_degree(cell.dimension()),
