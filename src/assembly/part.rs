@@ -112,17 +112,26 @@ impl Part {
         Sampler::new(&self.mesh, self.block, self.facet, tape, &rule.points)
     }
 
-    /// The basis of an argument at a rule's points. An argument that the form lacks is the one function 1.
-    pub(super) fn basis(&self, space: Option<&Space>, rule: &Rule) -> Result<Vec<[f64; 4]>> {
+    /// The basis of an argument at a rule's points, or a layer of it. An argument that the form lacks is the one
+    /// function 1.
+    pub(super) fn basis(&self, space: Option<&Space>, layer: Option<usize>, rule: &Rule) -> Result<Vec<[f64; 4]>> {
         Ok(match space {
-            Some(space) => tabulate(space.basis(self.block)?, &rule.points),
+            Some(space) => match space.vector_basis(self.block)?.zip(layer) {
+                Some((basis, layer)) => basis.layer(layer, &rule.points),
+                None => tabulate(space.basis(self.block)?, &rule.points),
+            },
             None => vec![[1.0, 0.0, 0.0, 0.0]; rule.points.len()],
         })
     }
 
     /// The same, times the rule's weights.
-    pub(super) fn weighted_basis(&self, space: Option<&Space>, rule: &Rule) -> Result<Vec<[f64; 4]>> {
-        let mut basis = self.basis(space, rule)?;
+    pub(super) fn weighted_basis(
+        &self,
+        space: Option<&Space>,
+        layer: Option<usize>,
+        rule: &Rule,
+    ) -> Result<Vec<[f64; 4]>> {
+        let mut basis = self.basis(space, layer, rule)?;
         let nodes = basis.len() / rule.weights.len();
         for (at_point, weight) in basis.chunks_mut(nodes).zip(&rule.weights) {
             at_point.as_flattened_mut().iter_mut().for_each(|slot| *slot *= weight);

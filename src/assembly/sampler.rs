@@ -6,7 +6,7 @@ use crate::element::Basis;
 use crate::error::Result;
 use crate::form::Op;
 use crate::mesh::Mesh;
-use crate::tape::Tape;
+use crate::tape::{SourceBasis, Tape};
 
 /// The value and the reference derivatives of each basis function, point by point, padded to three axes.
 pub(super) fn tabulate(basis: &Basis, points: &[[f64; 3]]) -> Vec<[f64; 4]> {
@@ -17,7 +17,12 @@ pub(super) fn tabulate(basis: &Basis, points: &[[f64; 3]]) -> Vec<[f64; 4]> {
 
 /// The basis of each of a tape's sources at these points.
 pub(super) fn source_bases(tape: &Tape, points: &[[f64; 3]]) -> Vec<Vec<[f64; 4]>> {
-    tape.sources.iter().map(|source| tabulate(source.basis, points)).collect()
+    Vec::from_iter(tape.sources.iter().map(|source| match source.basis {
+        SourceBasis::Nodal(basis) => tabulate(basis, points),
+        SourceBasis::Layered(basis, layers) => {
+            points.iter().flat_map(|&point| (0..layers).flat_map(move |layer| basis.layer(layer, &[point]))).collect()
+        }
+    }))
 }
 
 pub(super) struct Sampler {

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use nalgebra::{DMatrix, Matrix3, Vector3};
 
-use super::{Element, Family, Rule, Shape, Value};
+use super::{CellType, Element, Family, Rule, Shape, Value};
 use crate::error::{Result, bail};
 
 /// How a vector on the reference cell becomes one in space, where J is the Jacobian.
@@ -216,15 +216,18 @@ impl VectorBasis {
     /// The least degree of quadrature for the moments of a function that may be no polynomial.
     pub(crate) const MOMENT_DEGREE: usize = 8;
 
-    /// The basis of an element on a shape, or `None` if its unknowns are values at nodes.
-    pub(crate) fn of(element: Element, shape: Shape) -> Result<Option<&'static Self>> {
+    /// The basis of an element on cells with this many coordinates, or `None` if its unknowns are values at nodes.
+    pub(crate) fn on(element: Element, cell_type: CellType, space_dimension: usize) -> Result<Option<&'static Self>> {
         type Orders = [OnceLock<VectorBasis>; VectorBasis::MAX_ORDER];
         static CACHE: [Orders; 4] = [const { [const { OnceLock::new() }; _] }; _];
         let Some(piola) = element.piola() else { return Ok(None) };
         element.check_vectorial()?;
+        let (name, shape) = (piola.family(), cell_type.shape());
         if !matches!(shape, Shape::Triangle | Shape::Tetrahedron) {
-            let (name, shape) = (piola.family(), format!("{shape:?}").to_lowercase());
-            bail!(Unsupported, "a {name} element needs a mesh of triangles or of tetrahedra, and a cell is a {shape}");
+            bail!(Unsupported, "a {name} element takes no {cell_type} cells; use triangles or tetrahedra alone");
+        }
+        if space_dimension != shape.dimension() {
+            bail!(Unsupported, "a {name} element takes no surface in 3D; give a flat mesh two coordinates a node");
         }
         let cache = &CACHE[2 * piola as usize + shape.dimension() - 2][element.order - 1];
         Ok(Some(cache.get_or_init(|| Self::new(piola, shape, element.order))))
@@ -325,16 +328,16 @@ mod tests {
     #[test]
     fn each_function_is_one_under_its_own_functional_alone() {
         let elements = [1, 2].map(|order| [Element::nedelec(order), Element::raviart_thomas(order)]).concat();
-        for (shape, sizes) in [(Shape::Triangle, [3, 3, 8, 8]), (Shape::Tetrahedron, [6, 4, 20, 15])] {
+        for (cell_type, sizes) in [(CellType::Tri3, [3, 3, 8, 8]), (CellType::Tet4, [6, 4, 20, 15])] {
             for (&element, size) in elements.iter().zip(sizes) {
-                let basis = VectorBasis::of(element, shape).unwrap().unwrap();
+                let basis = VectorBasis::on(element, cell_type, cell_type.dimension()).unwrap().unwrap();
                 assert_eq!(basis.len(), size);
                 let Functionals { points, weights, .. } = basis.functionals(7);
                 let table = basis.layer(0, &points);
                 for (functional, function) in (0..size * size).map(|pair| (pair / size, pair % size)) {
                     let terms = weights[functional * points.len()..].iter().zip(table[function..].iter().step_by(size));
                     let moment: f64 = terms.map(|(w, v)| w[0] * v[1] + w[1] * v[2] + w[2] * v[3]).sum();
-                    assert!((moment - f64::from(functional == function)).abs() < 1e-13, "{element:?} on {shape:?}");
+                    assert!((moment - f64::from(functional == function)).abs() < 1e-13, "{element:?} on {cell_type}");
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! Unknowns on a mesh, and fields of their values.
 
 mod field;
+mod moments;
 mod nodes;
 mod origin;
 mod symbols;

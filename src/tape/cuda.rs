@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use super::graph::{Arithmetic, Input, Node, implementation};
-use super::steps::Tape;
+use super::steps::{SourceBasis, Tape};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 
@@ -77,7 +77,8 @@ impl Printer<'_> {
         prefix: &str,
     ) -> std::fmt::Result {
         for (index, source) in self.tape.sources.iter().enumerate() {
-            writeln!(text, "        Slots x{index}[{}];", source.components)?;
+            let count = if let SourceBasis::Layered(_, layers) = source.basis { layers } else { source.components };
+            writeln!(text, "        Slots x{index}[{count}];")?;
             writeln!(text, "        s{index}.sample(in.sources[{index}], BASIS({index}), {point}, x{index});")?;
         }
         steps.into_iter().try_for_each(|step| {
@@ -87,9 +88,18 @@ impl Printer<'_> {
 
     fn cell(&mut self, text: &mut String) -> std::fmt::Result {
         let tape = self.tape;
+        if tape.sources.iter().any(|source| matches!(source.basis, SourceBasis::Layered(..))) {
+            text.push_str(include_str!("../../kernels/tape/layered.cuh"));
+        }
         writeln!(text, "struct Cell {{")?;
         for (index, source) in tape.sources.iter().enumerate() {
-            writeln!(text, "    Nodal<{}, {}, {}> s{index};", source.basis.len(), source.components, source.linear)?;
+            let nodes = source.basis.len();
+            match source.basis {
+                SourceBasis::Nodal(_) => {
+                    writeln!(text, "    Nodal<{nodes}, {}, {}> s{index};", source.components, source.linear)?
+                }
+                SourceBasis::Layered(_, layers) => writeln!(text, "    Layered<{nodes}, {layers}> s{index};")?,
+            }
         }
         (tape.cell_start..tape.point_start)
             .try_for_each(|step| writeln!(text, "    double {};", self.operand(step)))?;

@@ -89,6 +89,9 @@ impl Geometry {
 
     /// A slot, along physical axes, of the position or of a coefficient, whose basis has this order.
     pub(super) fn slot(&self, graph: &mut Graph, symbol: Expr, order: usize, slot: Slot) -> Id {
+        if let Some(piola) = super::piola::piola_of(symbol) {
+            return self.piola_slot(graph, symbol, piola, order, slot);
+        }
         let mut sample = |derivative: usize| {
             let constant = order == 0 || (order == 1 && derivative > 0 && self.setting.cell_type.shape().is_simplex());
             let level = if constant { Level::Cell } else { Level::Point };

@@ -6,8 +6,10 @@ use super::factors::Factors;
 use super::geometry::{Geometry, Setting};
 use super::graph::{Graph, Id, Input, Level, Slot, TEST, TRIAL, ZERO};
 use super::lower::{Lowering, describe};
+use super::piola::Layers;
 use super::steps::Tape;
-use crate::element::{Element, Rule};
+use super::tensor::Tensor;
+use crate::element::{Element, Piola, Rule};
 use crate::error::{Result, bail};
 use crate::form::{Expr, Integral, Site};
 
@@ -20,6 +22,8 @@ pub(crate) struct Integrand {
     geometry: Geometry,
     factors: Factors,
     pub(crate) degree: usize,
+    /// The slots of an argument that has a layer are those of that layer, on the reference cell.
+    pub(crate) layers: Layers,
     /// Whether exchanging the test and the trial function leaves the formula as it is.
     pub(crate) symmetric: bool,
     /// Where its first integral was written.
@@ -64,8 +68,9 @@ impl Integrand {
             let mut factors = graph.factors(sum);
             graph.check().map_err(|error| error.within(site))?;
             let symmetric = wanted == TEST | TRIAL && elements[0] == elements[1] && graph.symmetrize(&mut factors);
-            if !factors.is_empty() {
-                integrands.push(Self { graph, geometry: lowering.geometry.clone(), factors, degree, symmetric, site });
+            for (layers, factors) in lowering.geometry.split_layers(&mut graph, factors, elements) {
+                let (graph, geometry) = (graph.clone(), lowering.geometry.clone());
+                integrands.push(Self { graph, geometry, factors, degree, layers, symmetric, site });
             }
         }
         Ok(integrands)
@@ -75,9 +80,9 @@ impl Integrand {
     pub(crate) fn cell_tape(&self) -> Result<FactorTape> {
         let mut graph = self.graph.clone();
         let exchange = |factors: Factors| factors.into_iter().map(|((a, b), factor)| ((b, a), factor)).collect();
-        let half = exchange(self.pull_back(&mut graph, &self.factors));
-        let mut both: Factors = exchange(self.pull_back(&mut graph, &half));
-        if self.symmetric {
+        let half = exchange(self.pull_back(&mut graph, &self.factors, 1));
+        let mut both: Factors = exchange(self.pull_back(&mut graph, &half, 0));
+        if self.symmetric && self.layers[0] == self.layers[1] {
             both = both.keys().map(|&(a, b)| ((a, b), both[&(a.min(b), a.max(b))])).collect();
         }
         both.values_mut().for_each(|factor| *factor = graph.mul(*factor, self.geometry.scale));
@@ -96,17 +101,21 @@ impl Integrand {
         let mut row = Factors::new();
         for (&(test, trial), &factor) in &self.factors {
             let basis = match test.derivative.checked_sub(1) {
+                _ if self.layers[0].is_some() => reference[test.derivative],
                 None => reference[0],
                 Some(axis) => graph.dot((0..inverse.shape[0]).map(|k| (reference[k + 1], inverse.get(k, axis)))),
             };
             accumulate(&mut graph, &mut row, (Slot { derivative: 0, ..test }, trial), basis, factor);
         }
-        let row = self.pull_back(&mut graph, &row);
+        let row = self.pull_back(&mut graph, &row, 1);
         self.finish(&graph, row)
     }
 
-    /// The same factors, with the second slot of each along reference axes.
-    fn pull_back(&self, graph: &mut Graph, factors: &Factors) -> Factors {
+    /// The same factors, with the second slot of each along reference axes. It is the test function's if `side` is 0.
+    fn pull_back(&self, graph: &mut Graph, factors: &Factors, side: usize) -> Factors {
+        if self.layers[side].is_some() {
+            return factors.clone();
+        }
         let (mut pulled, inverse) = (Factors::new(), &self.geometry.inverse);
         for (&(first, second), &factor) in factors {
             match second.derivative.checked_sub(1) {
@@ -136,16 +145,33 @@ impl Tape {
     /// The tape whose outputs are the entries of an expression of this shape. The number 0 has every shape.
     pub(crate) fn of_expression(expr: Expr, setting: Setting, shape: &[usize]) -> Result<Self> {
         let mut lowering = Lowering::new(setting, [None, None])?;
-        let given = lowering.lower(expr, None)?.tensor;
-        let zeros = super::tensor::Tensor::new(shape, |_| ZERO)?;
+        let value = lowering.value_of(expr, shape)?;
+        Self::new(&lowering.graph, &value.entries, setting)
+    }
+
+    /// The tape whose outputs are the reference vector that a map turns into an expression, and its estimated degree.
+    pub(crate) fn of_pull_back(expr: Expr, setting: Setting, piola: Piola) -> Result<(Self, usize)> {
+        let mut lowering = Lowering::new(setting, [None, None])?;
+        let value = lowering.value_of(expr, &[setting.space_dimension])?;
+        let pulled = lowering.geometry.pull_vector(&mut lowering.graph, piola, &value)?;
+        let degree = lowering.lower(expr, None)?.degree + setting.jacobian_degree(setting.space_dimension - 1);
+        Ok((Self::new(&lowering.graph, &pulled.entries, setting)?, degree))
+    }
+}
+
+impl Lowering {
+    /// An expression that must have this shape, and no test or trial function.
+    fn value_of(&mut self, expr: Expr, shape: &[usize]) -> Result<Tensor> {
+        let given = self.lower(expr, None)?.tensor;
+        let zeros = Tensor::new(shape, |_| ZERO)?;
         let value = if given.shape.is_empty() && given.entries == [ZERO] { &zeros } else { &given };
         // A scalar and a vector of one component are the same thing to a field.
         if value.shape != shape && value.entries.len().max(zeros.entries.len()) > 1 {
             bail!(Form, "{expr:?} is {given}, where {zeros} is needed");
         }
-        if value.entries.iter().any(|&entry| lowering.graph.arguments(entry) != 0) {
+        if value.entries.iter().any(|&entry| self.graph.arguments(entry) != 0) {
             bail!(Form, "{expr:?} holds a test or a trial function, so it has no value");
         }
-        Self::new(&lowering.graph, &value.entries, setting)
+        Ok(value.clone())
     }
 }

@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use super::differentiate::Seeds;
 use super::geometry::{Geometry, Setting};
 use super::graph::{Fault, Graph, Id, Input, Level, MOST_NODES, Node, ONE, Slot, TEST, TRIAL, Variable, ZERO};
+use super::piola::{EXTERIOR, piola_of};
 use super::tensor::Tensor;
-use crate::element::Element;
+use crate::element::{Element, Piola};
 use crate::error::{Result, bail, error};
 use crate::form::{Binary, Expr, Math, Op, Role, Unary};
 
@@ -25,7 +26,7 @@ pub(super) struct Lowering {
     pub(super) graph: Graph,
     pub(super) geometry: Geometry,
     /// The elements of the test and the trial function, where the caller has them.
-    arguments: [Option<Element>; 2],
+    pub(super) arguments: [Option<Element>; 2],
     values: FxHashMap<Expr, Value>,
 }
 
@@ -99,7 +100,8 @@ impl Lowering {
             },
             Op::Parameter(_) => Ok(graph.input(Input::Parameter(expr), Level::Call).into()),
             Op::Function(Role::Coefficient(_), element) => {
-                Tensor::new(element.value_shape(), |index| geometry.slot(graph, expr, element.order(), value(index)))
+                let shape = geometry.setting.shape_of(element)?;
+                Tensor::new(shape, |index| geometry.slot(graph, expr, element.order(), value(index)))
             }
             Op::Function(ref role, element) => {
                 let (which, wanted) =
@@ -110,7 +112,7 @@ impl Lowering {
                         "{expr:?} is of another space: its element is {element:?}, and the space's is {wanted:?}"
                     );
                 }
-                Tensor::new(element.value_shape(), |index| graph.argument(which, value(index)))
+                Tensor::new(geometry.setting.shape_of(element)?, |index| graph.argument(which, value(index)))
             }
             Op::Position => Tensor::new([geometry.setting.space_dimension], |axis| {
                 geometry.slot(graph, expr, geometry.setting.cell_type.order(), value(axis))
@@ -145,7 +147,7 @@ impl Lowering {
         }
     }
 
-    fn unary(&mut self, op: Unary, a: &Tensor) -> Result<Tensor> {
+    pub(super) fn unary(&mut self, op: Unary, a: &Tensor) -> Result<Tensor> {
         let (graph, space) = (&mut self.graph, self.geometry.setting.space_dimension);
         match op {
             Unary::Neg => Ok(a.map(|entry| graph.neg(entry))),
@@ -165,7 +167,7 @@ impl Lowering {
                 let not_finite = graph.math(Math::Ln, value);
                 Ok(graph.select(ZERO, value, ONE, not_finite).into())
             }
-            Unary::Grad => self.gradient(a),
+            Unary::Grad => self.gradient(a, None),
             Unary::Div => {
                 let Some((_, rest)) = a.shape.split_last().filter(|&(&last, _)| last == space) else {
                     bail!(
@@ -173,11 +175,11 @@ impl Lowering {
                         "div on this mesh needs a vector of {space} or a matrix of {space} columns, but got {a}"
                     );
                 };
-                let all = self.gradient(a)?.entries;
+                let all = self.gradient(a, Some(Piola::Contravariant))?.entries;
                 Tensor::new(rest, |row| self.graph.sum((0..space).map(|k| all[(row * space + k) * space + k])))
             }
             Unary::Curl => {
-                let (all, graph) = (self.gradient(a)?, &mut self.graph);
+                let (all, graph) = (self.gradient(a, Some(Piola::Covariant))?, &mut self.graph);
                 match (&a.shape[..], space) {
                     ([], 2) => Tensor::new([2], |i| if i == 0 { all.entries[1] } else { graph.neg(all.entries[0]) }),
                     ([2], 2) => Ok(graph.sub(all.get(1, 0), all.get(0, 1)).into()),
@@ -190,13 +192,13 @@ impl Lowering {
         }
     }
 
-    /// The gradient of any formula, by the chain rule.
-    fn gradient(&mut self, a: &Tensor) -> Result<Tensor> {
+    /// The gradient of any formula, by the chain rule. With `kept`, only the derivative that this map keeps is right.
+    fn gradient(&mut self, a: &Tensor, kept: Option<Piola>) -> Result<Tensor> {
+        let given = self.exterior_seeds(a, kept)?;
         let (graph, geometry) = (&mut self.graph, &self.geometry);
         let (space, formula) = (geometry.setting.space_dimension, graph.formula(&a.entries));
         let mut along = Vec::new();
-        for axis in 0..space {
-            let mut seeds = Seeds::default();
+        for (axis, mut seeds) in given.into_iter().enumerate() {
             for &id in &formula {
                 let derived = |slot: Slot| match slot.derivative {
                     0 => Ok(Slot { derivative: axis + 1, ..slot }),
@@ -206,6 +208,7 @@ impl Lowering {
                     )),
                 };
                 let tangent = match graph.node(id) {
+                    _ if seeds.contains_key(&id) => continue,
                     Node::Argument(which, slot) => graph.argument(which, derived(slot)?),
                     Node::Variable(Variable::Slot(symbol, slot), _) => match symbol.op() {
                         Op::Function(_, element) if element.order() == 0 => ZERO,
@@ -247,9 +250,13 @@ impl Lowering {
                 self.graph.node(id)
                 && of == symbol
             {
+                if let (EXTERIOR, Some(piola)) = (axis, piola_of(symbol)) {
+                    seeds.insert(id, self.exterior(piola, direction)?.entries[component]);
+                    continue;
+                }
                 let gradient = match &gradient {
                     Some(known) => known,
-                    None => gradient.insert(self.gradient(direction)?),
+                    None => gradient.insert(self.gradient(direction, None)?),
                 };
                 seeds.insert(id, gradient.entries[component * self.geometry.setting.space_dimension + axis - 1]);
             }

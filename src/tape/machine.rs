@@ -5,7 +5,7 @@ use pulp::Simd;
 use super::batch::{Batch, Batches, WIDEST_BATCH, add_scaled, both, lanes, splat};
 use super::graph::{Arithmetic, implementation, select};
 use super::program::{Code, Instruction, Program};
-use super::steps::{Source, Tape};
+use super::steps::{Source, SourceBasis, Tape};
 use crate::form::Math;
 
 /// The data behind one of a tape's sources.
@@ -84,6 +84,17 @@ impl<'a, S: Simd> Machine<'a, S> {
         let (simd, stage, registers) = (self.simd, &self.program.stages[stage], &mut self.registers[..]);
         for sample in &stage.samples {
             let source = &self.tape.sources[sample.source];
+            if let SourceBasis::Layered(_, layers) = source.basis {
+                let moments = &self.nodal[sample.source][..];
+                let basis = &self.data[sample.source].basis[(point * layers + sample.component) * moments.len()..];
+                for (register, slot) in (sample.register..).zip(if sample.gradient { 1..4 } else { 0..1 }) {
+                    registers[register] = splat(simd, 0.0);
+                    for (&moment, basis) in moments.iter().zip(basis) {
+                        registers[register] = add_scaled(simd, registers[register], basis[slot], moment);
+                    }
+                }
+                continue;
+            }
             let nodal = &self.nodal[sample.source][sample.component * source.basis.len()..][..source.basis.len()];
             let basis = &self.data[sample.source].basis[point * nodal.len()..][..nodal.len()];
             let mut sums = [splat(simd, 0.0); 3];

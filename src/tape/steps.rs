@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::geometry::Setting;
 use super::graph::{Graph, Id, Input, Level, Node, implementation, select};
-use crate::element::Basis;
+use crate::element::{Basis, VectorBasis};
 use crate::error::{Result, bail};
 use crate::form::{Expr, Op};
 
@@ -28,20 +28,43 @@ pub(crate) struct Tape {
 #[derive(Clone, Copy)]
 pub(crate) struct Source {
     pub(crate) symbol: Expr,
-    pub(crate) basis: &'static Basis,
+    pub(crate) basis: SourceBasis,
     pub(crate) components: usize,
     /// Whether the basis is linear on a simplex, so that a reference derivative is a difference of two nodes.
     pub(crate) linear: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum SourceBasis {
+    Nodal(&'static Basis),
+    /// With the number of layers that the tape reads. A sample names its layer in place of a component.
+    Layered(&'static VectorBasis, usize),
+}
+
+impl SourceBasis {
+    /// The number of functions on a cell.
+    #[inline]
+    pub(crate) fn len(self) -> usize {
+        match self {
+            Self::Nodal(basis) => basis.len(),
+            Self::Layered(basis, _) => basis.len(),
+        }
+    }
+}
+
 impl Source {
     fn new(symbol: Expr, setting: Setting) -> Result<Self> {
+        if let Op::Function(_, element) = symbol.op()
+            && let Some(basis) = VectorBasis::on(*element, setting.cell_type, setting.space_dimension)?
+        {
+            return Ok(Self { symbol, basis: SourceBasis::Layered(basis, 0), components: 1, linear: false });
+        }
         let shape = setting.cell_type.shape();
         let (basis, components) = match symbol.op() {
             Op::Function(_, element) => (Basis::lagrange(shape, element.order())?, element.components()),
             _ => (Basis::geometry(setting.cell_type), setting.space_dimension),
         };
-        Ok(Self { symbol, basis, components, linear: basis.len() == shape.dimension() + 1 })
+        Ok(Self { symbol, basis: SourceBasis::Nodal(basis), components, linear: basis.len() == shape.dimension() + 1 })
     }
 }
 
@@ -62,6 +85,12 @@ impl Tape {
                 && sources.iter().all(|source| source.symbol != symbol)
             {
                 sources.push(Source::new(symbol, setting)?);
+            }
+            if let Node::Input(Input::Sample(symbol, slot)) = node
+                && let Some(source) = sources.iter_mut().find(|source| source.symbol == symbol)
+                && let SourceBasis::Layered(_, layers) = &mut source.basis
+            {
+                *layers = (*layers).max(slot.component + 1);
             }
             step_of.insert(id, steps.len());
             steps.push(node);
@@ -97,6 +126,11 @@ impl Tape {
     /// Whether any step runs at each point.
     pub(crate) fn varies_in_cell(&self) -> bool {
         self.point_start < self.steps.len()
+    }
+
+    /// Whether the outputs depend on which facet the points lie on.
+    pub(crate) fn reads_normal(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Node::Input(Input::ReferenceNormal(_))))
     }
 
     pub(super) fn source_index(&self, symbol: Expr) -> usize {

@@ -52,7 +52,8 @@ pub(super) struct Scratch<S: Simd> {
 impl Contraction {
     pub(super) fn new(part: &Part, integrand: &Integrand, target: &Target) -> Result<Self> {
         let (rule, factors) = (part.rule(integrand), integrand.cell_tape()?);
-        let (test, trial) = (part.weighted_basis(Some(&target.test), &rule)?, part.basis(target.trial_space(), &rule)?);
+        let test = part.weighted_basis(Some(&target.test), integrand.layers[0], &rule)?;
+        let trial = part.basis(target.trial_space(), integrand.layers[1], &rule)?;
         let points = rule.points.len();
         let (test_nodes, trial_nodes) = (test.len() / points, trial.len() / points);
         let width =

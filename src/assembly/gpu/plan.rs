@@ -53,7 +53,7 @@ impl Draft {
     pub(super) fn new(part: &Part, integrand: &Integrand, target: &Target, shared: usize) -> Result<Self> {
         let (rule, factors) = (part.rule(integrand), integrand.row_tape()?);
         let source_bases = source_bases(&factors.tape, &rule.points);
-        let trial_basis = part.basis(target.trial_space(), &rule)?;
+        let trial_basis = part.basis(target.trial_space(), integrand.layers[1], &rule)?;
         let nodes = |space: &crate::space::Space| space.tables()[part.block].arity;
         let (test_nodes, trial_nodes) = (nodes(&target.test), target.trial_space().map_or(1, nodes));
         let sizes = Sizes { points: rule.points.len(), test_nodes, trial_nodes, block: target.block() };
@@ -71,13 +71,17 @@ impl Draft {
         Ok(Self { method, template, tape: factors.tape, rule, source_bases, trial_basis })
     }
 
-    fn load(self, gpu: &'static Gpu, part: &Part, target: &Target) -> Result<Pass> {
+    fn load(self, gpu: &'static Gpu, part: &Part, integrand: &Integrand, target: &Target) -> Result<Pass> {
         let (mesh, points) = (&part.mesh, self.rule.points.len());
         Ok(Pass {
             method: self.method,
             compiled: self.template.load(gpu)?,
             sampler: Sampler::with_bases(mesh, part.block, part.facet, self.tape, points, self.source_bases)?,
-            test_basis: mesh.device().upload(part.weighted_basis(Some(&target.test), &self.rule)?)?,
+            test_basis: mesh.device().upload(part.weighted_basis(
+                Some(&target.test),
+                integrand.layers[0],
+                &self.rule,
+            )?)?,
             trial_basis: mesh.device().upload(self.trial_basis)?,
         })
     }
@@ -99,7 +103,7 @@ impl Plan {
                 }
                 _ => {}
             }
-            plan.passes.push(draft.load(gpu, part, target)?);
+            plan.passes.push(draft.load(gpu, part, integrand, target)?);
         }
         Ok(plan)
     }

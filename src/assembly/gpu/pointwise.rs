@@ -25,7 +25,8 @@ pub(in crate::assembly) fn integrate(
 ) -> Result<(Buffer<f64>, Option<usize>)> {
     let (rule, factors, device) = (part.rule(integrand), integrand.row_tape()?, part.mesh.device());
     let compiled = scalar_template(&factors, rule.points.len()).load(gpu)?;
-    let (sampler, weights) = (part.sampler(factors.tape, &rule)?, device.upload(part.weighted_basis(None, &rule)?)?);
+    let (sampler, weights) =
+        (part.sampler(factors.tape, &rule)?, device.upload(part.weighted_basis(None, None, &rule)?)?);
     let (call, sums) = (compiled.bind(&sampler, inputs)?, device.scratch(part.columns().div_ceil(THREADS))?);
     let grid = Grid::new(sums.len(), THREADS);
     // SAFETY: the part's cells lie in its block, and each block of threads has a sum.
