@@ -43,6 +43,7 @@ pub use form::functions::*;
 pub use form::{Component, Expr, Form, Measure, Rows, Tuple, derivative, ds, dx};
 pub use io::Vtu;
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
+pub use problem::{Constraint, Constraints, Reactions};
 pub use problem::{Dirichlet, LinearProblem, project, project_with_degree};
 pub use solver::{
     Criterion, Hierarchy, Iteration, Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, System,

@@ -16,16 +16,14 @@ KERNEL copy_rows(u64 count, const u32 *rows, u64 size, const u64 *offsets, const
     for (u64 k = threadIdx.x % 32; k < length * size; k += 32) to_values[to * size + k] = values[from * size + k];
 }
 
-// Zeroes the rows and columns of the fixed unknowns, off the diagonal, and their right-hand side. Eight threads own a
-// row of `width` x `width` blocks. They read 4 bytes a block, and write only the zeros.
+// Zeroes the rows and columns of the fixed unknowns, off the diagonal. Eight threads own a row of `width` x `width`
+// blocks. They read 4 bytes a block, and write only the zeros.
 KERNEL eliminate(u64 rows, u32 width, const u64 *__restrict__ offsets, const u32 *__restrict__ indices,
-                 const u8 *__restrict__ fixed, double *__restrict__ values, double *__restrict__ load) {
+                 const u8 *__restrict__ fixed, double *__restrict__ values) {
     const u64 row = thread_index() / 8;
     if (row >= rows) return;
     u64 fixed_rows = 0;
     for (u32 i = 0; i < width; ++i) fixed_rows |= (u64)fixed[row * width + i] << i;
-    for (u32 i = threadIdx.x % 8; i < width; i += 8)
-        if (fixed_rows >> i & 1) load[row * width + i] = 0;
     for (u64 entry = offsets[row] + threadIdx.x % 8; entry < offsets[row + 1]; entry += 8) {
         const u64 column = indices[entry];
         u64 fixed_columns = 0;

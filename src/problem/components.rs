@@ -22,8 +22,10 @@ impl Components {
         Self { first, width: 1, size }
     }
 
-    pub(super) fn holds(self, component: usize) -> bool {
-        (self.first..self.first + self.width).contains(&component)
+    /// These components of each of these nodes, as unknowns of a space whose own start at `offset`.
+    pub(super) fn of_nodes(self, nodes: &[u32], offset: usize) -> Vec<u32> {
+        let firsts = nodes.iter().map(|&node| (offset + node as usize * self.size + self.first) as u32);
+        firsts.flat_map(|first| first..first + self.width as u32).collect()
     }
 
     /// Sets these components of the listed nodes to 1.

@@ -2,9 +2,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::constraints::Constraints;
 use super::describe;
 use super::motions::find_floating;
+use super::resolved::Resolved;
 use crate::assembly::{Inputs, VectorAssembler};
 use crate::error::{Result, bail, error};
 use crate::form::dx;
@@ -26,7 +26,7 @@ pub(super) struct Freedom {
 
 impl Freedom {
     /// Gives the solver the null space, and refuses a free motion that is not in it.
-    pub(super) fn declare(&self, space: &Space, constraints: &Constraints, prepared: &mut Prepared) -> Result<()> {
+    pub(super) fn declare(&self, space: &Space, constraints: &Resolved, prepared: &mut Prepared) -> Result<()> {
         for (index, field) in self.fields.iter().enumerate() {
             let name = format!("field {index} of the null space");
             prepared.declare(constraints.free_part(field, &name)?, &name)?;
@@ -61,10 +61,12 @@ impl Freedom {
 }
 
 /// Adds to a solution the combination of null vectors that makes it orthogonal to them in L2.
-pub(super) fn centre(space: &Space, null: &[Vector], mut solution: Vector) -> Result<Vector> {
+pub(super) fn centre(constraints: &Resolved, null: &[Vector], mut solution: Vector) -> Result<Vector> {
     if null.is_empty() {
         return Ok(solution);
     }
+    let (space, mut null) = (&constraints.space, null.iter().map(Vector::try_clone).collect::<Result<Vec<_>>>()?);
+    null.iter_mut().try_for_each(|vector| constraints.extend(vector))?;
     let mode = space.coefficient("null vector");
     let mass = VectorAssembler::new(space, inner(mode, space.test()) * dx())?;
     let (mut gram, mut parts) = (DMatrix::zeros(null.len(), null.len()), DVector::zeros(null.len()));
@@ -79,7 +81,7 @@ pub(super) fn centre(space: &Space, null: &[Vector], mut solution: Vector) -> Re
         }
     }
     let singular = || error!(Singular, "a field of the null space is zero in L2; leave it out");
-    for (factor, vector) in gram.lu().solve(&parts).ok_or_else(singular)?.iter().zip(null) {
+    for (factor, vector) in gram.lu().solve(&parts).ok_or_else(singular)?.iter().zip(&null) {
         solution.add_scaled(-factor, vector)?;
     }
     Ok(solution)

@@ -1,18 +1,20 @@
-//! Linear problems: a(u, v) = L(v) under Dirichlet constraints.
+//! Linear problems: a(u, v) = L(v) under constraints.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::constraints::Constraints;
-use super::floating::{Freedom, centre};
-use super::{Dirichlet, describe};
-use crate::assembly::{Inputs, MatrixAssembler, VectorAssembler};
-use crate::error::{Result, bail, error};
+use super::floating::centre;
+use super::operator::ConstrainedMatrix;
+use super::reactions::in_range;
+use super::resolved::Resolved;
+use super::{Constraints, Reactions};
+use crate::assembly::{Inputs, VectorAssembler};
+use crate::error::{Result, error};
 use crate::form::Form;
 use crate::mesh::Region;
-use crate::solver::{Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, Stopwatch, System};
+use crate::solver::{Method, Preconditioner, Report, Setup, Solver, Stage, Stopwatch};
 use crate::space::{Field, Space};
-use crate::sparse::{Format, Matrix, Selector};
-use crate::vector::Vector;
+use crate::sparse::{Format, Selector};
 
 /// Find u, with its constrained values, such that a(u, v) = L(v) for every v that is zero there.
 ///
@@ -32,14 +34,10 @@ use crate::vector::Vector;
 /// ```
 pub struct LinearProblem {
     space: Space,
-    bilinear: MatrixAssembler,
+    matrix: ConstrainedMatrix,
     linear: VectorAssembler,
-    constraints: Constraints,
-    freedom: Freedom,
+    constraints: Arc<Resolved>,
     solver: Solver,
-    /// The storage that the last solve left, for the next to fill again.
-    matrix: Option<Matrix>,
-    setup: Setup,
     /// Whether `solve` has been called.
     started: bool,
     report: Report,
@@ -48,24 +46,23 @@ pub struct LinearProblem {
 
 /// What is kept of a solution.
 struct Outcome {
-    /// K u − f at the constrained nodes.
-    reactions: Vector,
+    reactions: Reactions,
     work: f64,
 }
 
 impl LinearProblem {
     /// Checks the forms and finds the constrained nodes. For a problem with no load, `linear` is [`Form::zero`].
-    pub fn new(space: &Space, bilinear: Form, linear: Form, constraints: &[Dirichlet]) -> Result<Self> {
+    pub fn new(space: &Space, bilinear: Form, linear: Form, constraints: impl Into<Constraints>) -> Result<Self> {
         let watch = &mut Stopwatch::new(space.mesh().device());
+        let constraints = Resolved::new(space, &constraints.into())?;
+        let mut matrix = ConstrainedMatrix::new(&constraints, bilinear)?;
+        (matrix.may_negate, matrix.always_searches) = (true, true);
         let mut problem = Self {
             space: space.clone(),
-            bilinear: MatrixAssembler::new(space, bilinear)?,
+            matrix,
             linear: VectorAssembler::new(space, linear)?,
-            constraints: Constraints::new(space, constraints)?,
-            freedom: Freedom::default(),
+            constraints,
             solver: Solver::new(),
-            matrix: None,
-            setup: Setup::default(),
             started: false,
             report: Report::new(space.mesh().device(), space.unknowns()),
             outcome: None,
@@ -76,8 +73,9 @@ impl LinearProblem {
 
     /// All the settings of the solve, in place of any that were made before.
     #[must_use]
-    pub fn solver(self, solver: Solver) -> Self {
-        Self { solver, setup: Setup::default(), ..self }
+    pub fn solver(mut self, solver: Solver) -> Self {
+        self.matrix.setup = Setup::default();
+        Self { solver, ..self }
     }
 
     /// Sets [`Solver::method`]. By default one is chosen from the matrix.
@@ -113,8 +111,9 @@ impl LinearProblem {
     /// How the matrix's format is chosen, in place of an earlier [`format`](Self::format). The next solve makes the
     /// choice, and later ones keep it.
     #[must_use]
-    pub fn selector(self, selector: Selector) -> Self {
-        Self { solver: self.solver.selector(selector), setup: Setup::default(), ..self }
+    pub fn selector(mut self, selector: Selector) -> Self {
+        self.matrix.setup = Setup::default();
+        Self { solver: self.solver.selector(selector), ..self }
     }
 
     /// Declares that bodies may float: the constants and rigid motions that nothing resists are the null space.
@@ -123,7 +122,7 @@ impl LinearProblem {
     /// L2, so it has zero mean on each body and no mean rotation.
     #[must_use]
     pub fn floating(mut self) -> Self {
-        self.freedom.motions = true;
+        self.matrix.freedom.motions = true;
         self
     }
 
@@ -131,7 +130,7 @@ impl LinearProblem {
     /// pressure. They add to those of [`floating`](Self::floating), and what is said there holds for them too.
     #[must_use]
     pub fn null_space(mut self, fields: impl IntoIterator<Item = Field>) -> Self {
-        self.freedom.fields = Vec::from_iter(fields);
+        self.matrix.freedom.fields = Vec::from_iter(fields);
         self
     }
 
@@ -160,49 +159,43 @@ impl LinearProblem {
     }
 
     fn assemble_and_solve(&mut self, inputs: &Inputs, guess: Option<&Field>) -> Result<Field> {
-        let Self { space, constraints, solver, setup, freedom, report, .. } = self;
-        let (device, fixed) = (space.mesh().device(), constraints.fixed());
+        let Self { space, constraints, solver, report, .. } = self;
         solver.check()?;
-        let watch = &mut Stopwatch::new(device);
+        let watch = &mut Stopwatch::new(space.mesh().device());
 
-        let matrix = match &mut self.matrix {
-            Some(matrix) => self.bilinear.refill(matrix, inputs).map(|()| matrix)?,
-            empty => empty.insert(self.bilinear.assemble(inputs)?),
-        };
+        let matrix = self.matrix.assemble(inputs)?;
         let load = self.linear.assemble(inputs)?;
         report.lap(Stage::Assembly, watch)?;
 
-        let prescribed = constraints.values(inputs)?;
-        let (mut right, rows) = constraints.apply(matrix, &load, &prescribed)?;
+        let (prescribed, mut right) = (constraints.values(inputs)?, load.try_clone()?);
+        if prescribed.max_abs()? != 0.0 {
+            right.add_scaled(-1.0, &matrix.multiply(&prescribed)?)?;
+        }
+        constraints.restrict(&mut right)?;
+        // SAFETY: the rows are those of a matrix of the space.
+        let rows = unsafe { matrix.select_rows(&constraints.rows)? };
         let guess = guess.map(|guess| constraints.free_part(guess, "the guess")).transpose()?;
+        self.matrix.reduced()?;
         report.lap(Stage::Constraints, watch)?;
 
-        let describe = |at| describe::unknown(space, at);
-        let system = System::constrained(matrix, fixed, &describe);
-        let mut prepared = Prepared::new(solver, system, std::mem::take(setup), Some(report.clone()))?;
-        if prepared.is_negative() {
-            *report = prepared.report().clone();
-            report.attempts.push("the diagonal is negative, so both sides changed their sign".into());
-            let earlier = prepared.into_setup();
-            matrix.negate()?;
-            right.scale(-1.0)?;
-            let system = System::constrained(matrix, fixed, &describe);
-            prepared = Prepared::new(solver, system, earlier, Some(report.clone()))?;
-        }
-
-        let watch = &mut Stopwatch::new(device);
-        let declared = freedom.declare(space, constraints, &mut prepared);
-        prepared.report_mut().lap(Stage::Constraints, watch)?;
-        let solved = declared.and_then(|()| {
+        self.matrix.opening = Some(report.clone());
+        let solved = self.matrix.with_signed_solver(solver, |prepared, sign| {
+            if sign < 0.0 {
+                right.scale(sign)?;
+            }
             let mut solution = prepared.solve_with(&right, guess.as_ref())?;
-            constraints.clear(&mut solution)?;
+            constraints.extend(&mut solution)?;
             solution.add_scaled(1.0, &prescribed)?;
-            centre(space, prepared.null_space(), solution)
+            centre(constraints, prepared.null_space(), solution)
         });
-        *report = prepared.report().clone();
-        *setup = prepared.into_setup();
+        let account = solved.as_ref().map_or_else(|cause| cause.report(), |_| Some(self.matrix.report()));
+        account.into_iter().for_each(|account| report.clone_from(account));
         let solution = solved?;
-        self.outcome = Some(Outcome { reactions: rows.residual(&solution)?, work: load.dot(&solution)? });
+
+        let mut residual = rows.multiply(&solution)?;
+        residual.add_scaled(-1.0, &constraints.in_rows(&load)?)?;
+        let reactions = Reactions { constraints: constraints.clone(), residual };
+        self.outcome = Some(Outcome { reactions, work: load.dot(&solution)? });
         Field::from_vector(space, solution)
     }
 
@@ -211,15 +204,14 @@ impl LinearProblem {
         &self.report
     }
 
-    /// The reaction on a region in the latest solution: for each component, the sum of K u − f over the region's
-    /// constrained unknowns, with K and f as they are before constraints. It is the force that a support puts on the
-    /// body, or the heat that flows in.
-    ///
-    /// If constraints are stated on exactly this region, only the components that they fix are summed, and the others
-    /// are 0. On any other region, such as a union of supports, every constrained unknown counts once.
+    /// The reactions in the latest solution.
+    pub fn reactions(&self) -> Result<&Reactions> {
+        Ok(&self.outcome()?.reactions)
+    }
+
+    /// The [`force`](Reactions::force) on a region in the latest solution.
     pub fn reaction(&self, region: impl Into<Region>) -> Result<Vec<f64>> {
-        let reaction = self.constraints.reaction(&self.outcome()?.reactions, &region.into())?;
-        reaction.into_iter().map(|sum| in_range("the reaction", sum)).collect()
+        self.reactions()?.force(region)
     }
 
     /// The work f · u of the load on the latest solution. Where the constrained values are zero it is the compliance,
@@ -231,13 +223,6 @@ impl LinearProblem {
     fn outcome(&self) -> Result<&Outcome> {
         self.outcome.as_ref().ok_or_else(|| error!(Argument, "the problem has no solution yet; call solve first"))
     }
-}
-
-fn in_range(name: &str, value: f64) -> Result<f64> {
-    if !value.is_finite() {
-        bail!(NotFinite, "{name} is outside the range of f64; use other units");
-    }
-    Ok(value)
 }
 
 impl fmt::Debug for LinearProblem {

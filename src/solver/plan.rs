@@ -148,10 +148,10 @@ impl Plan {
     ///
     /// What follows multigrid can be far slower on a matrix that has become easy. So `detours` counts the matrices in a row
     /// that would pass it by, and at growing intervals one of them does not.
-    pub(super) fn resume(&mut self, earlier: Candidate, detours: &mut usize) -> bool {
+    pub(super) fn resume(&mut self, earlier: Candidate, detours: Option<&mut usize>) -> bool {
         let suits = |it: &Candidate| *it == earlier && (self.positive || it.definite != Some(true));
         let at = self.candidates.iter().position(suits).unwrap_or(0).max(self.at);
-        if self.positive {
+        if let Some(detours) = detours.filter(|_| self.positive) {
             *detours = if self.candidates[self.at..at].iter().any(|it| it.hasty) { *detours + 1 } else { 0 };
             if detours.is_power_of_two() || *detours > 0 && detours.is_multiple_of(RETRY) {
                 return false;
@@ -320,10 +320,10 @@ mod tests {
         let (last, mut detours) = (*plan.candidates.last().unwrap(), 0);
         let fresh = (1..=24).filter(|_| {
             plan.reset();
-            !plan.resume(last, &mut detours)
+            !plan.resume(last, Some(&mut detours))
         });
         assert_eq!(Vec::from_iter(fresh), [1, 2, 4, 8, 16, 24]);
-        assert!(plan.resume(last, &mut detours));
+        assert!(plan.resume(last, Some(&mut detours)));
         plan.reject(Stop::Costly, error!(NotConverged, "too costly")).unwrap();
         assert_eq!(plan.at, 0);
     }

@@ -8,7 +8,7 @@ use super::equations::{Age, Equations, Map, root_of};
 use super::krylov::Patience;
 use super::monitor::Monitor;
 use super::plan::{Candidate, Plan};
-use super::setup::{selector, survey_diagonal};
+use super::setup::{Change, selector, survey_diagonal};
 use super::system::{Describe, Given};
 use super::{Criterion, Method, Preconditioner, Report, Setup, Solver, Stage, Stop, Stopwatch, System};
 use crate::device::Buffer;
@@ -88,6 +88,7 @@ impl<'a> Prepared<'a> {
                 }
                 setup.outdate(matrix);
                 let operator = match setup.layout.take() {
+                    Some(layout) if setup.change == Change::None => Operator::resumed(matrix, layout),
                     Some(layout) => Operator::refreshed(matrix, layout)?,
                     None => {
                         Operator::with_selector(matrix, &solver.selector.clone().unwrap_or_else(|| selector(first)))?
@@ -97,7 +98,9 @@ impl<'a> Prepared<'a> {
                 (Map::Matrix(Box::new(operator)), Some(jacobi), plan)
             }
         };
-        if setup.candidate.is_some_and(|earlier| plan.resume(earlier, &mut setup.detours)) {
+        // What failed on the same values is not tried again.
+        let detours = (setup.change != Change::None).then_some(&mut setup.detours);
+        if setup.candidate.is_some_and(|earlier| plan.resume(earlier, detours)) {
             report.attempts.push(format!("{} came first, since it served the last matrix", plan.current()));
         }
         let (unit, null) = (jacobi.as_ref().map_or(1.0, |jacobi| root_of(jacobi.largest)), Default::default());
@@ -145,7 +148,8 @@ impl<'a> Prepared<'a> {
         let (matrix, candidate) = (operator.matrix(), self.proven);
         let shape = Some((matrix.pattern().clone(), matrix.block(), matrix.is_symmetric()));
         let layout = Some(operator.into_layout());
-        Setup { shape, layout, cycle: self.equations.cycle, factors: self.factors, candidate, detours: self.detours }
+        let (cycle, factors, detours) = (self.equations.cycle, self.factors, self.detours);
+        Setup { shape, layout, cycle, factors, candidate, detours, change: Change::Values }
     }
 
     pub(crate) fn operator(&self) -> Option<&Operator<'a>> {

@@ -27,16 +27,45 @@ pub struct Setup {
     pub(super) candidate: Option<Candidate>,
     /// The matrices in a row for which that candidate lay beyond multigrid.
     pub(super) detours: usize,
+    pub(super) change: Change,
+}
+
+/// How the next matrix differs from the one that a [`Setup`] was made for.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Change {
+    #[default]
+    Values,
+    /// Its values are so near that the hierarchy serves as it is.
+    Slight,
+    None,
 }
 
 impl Setup {
+    /// Promises that the next matrix is the last one, with the same values.
+    pub(crate) fn expect_same_values(&mut self) {
+        self.change = Change::None;
+    }
+
+    pub(crate) fn expect_new_values(&mut self) {
+        self.change = Change::Values;
+    }
+
+    /// Lets the hierarchy serve the next values as it is. It is built again if it then fails.
+    pub(crate) fn keep_hierarchy(&mut self) {
+        self.change = Change::Slight;
+    }
+
     /// Drops what does not fit a matrix, and marks the rest as holding old values.
     pub(super) fn outdate(&mut self, matrix: &Matrix) {
         let shape = (matrix.block(), matrix.is_symmetric());
         if !self.shape.as_ref().is_some_and(|old| Arc::ptr_eq(&old.0, matrix.pattern()) && (old.1, old.2) == shape) {
             (self.layout, self.cycle) = (None, None);
         }
-        self.cycle.iter_mut().for_each(|cycle| cycle.age = Age::Stale);
+        match (self.change, &mut self.cycle) {
+            (Change::None, _) => return,
+            (Change::Slight, Some(cycle)) if cycle.age != Age::Stale => cycle.age = Age::Refreshed,
+            (_, cycle) => cycle.iter_mut().for_each(|cycle| cycle.age = Age::Stale),
+        }
         self.factors.iter_mut().for_each(Factors::outdate);
     }
 }

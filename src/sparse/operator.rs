@@ -53,7 +53,12 @@ impl<'a> Operator<'a> {
     /// Copies a matrix's new values into the layout that an operator on it left. The format and the precision stay.
     pub fn refreshed(matrix: &'a Matrix, mut layout: Layout) -> Result<Self> {
         layout.refresh(matrix)?;
-        Ok(Self { matrix, layout, transposed: OnceLock::new() })
+        Ok(Self::resumed(matrix, layout))
+    }
+
+    /// The operator that left this layout, on the same matrix with the same values.
+    pub(crate) fn resumed(matrix: &'a Matrix, layout: Layout) -> Self {
+        Self { matrix, layout, transposed: OnceLock::new() }
     }
 
     pub(crate) fn matrix(&self) -> &'a Matrix {

@@ -58,25 +58,20 @@ impl Matrix {
         negated
     }
 
-    /// Makes the unknowns that are marked 1 zero in the system with this square matrix: their rows, columns and load
+    /// Makes the unknowns that are marked 1 zero in the system with this square matrix: their rows and columns
     /// are cleared. Their diagonal entries stay, so the matrix keeps its unit and its symmetry.
-    pub(crate) fn eliminate(&mut self, fixed: &Buffer<u8>, load: &mut Vector) -> Result<()> {
+    pub(crate) fn eliminate(&mut self, fixed: &Buffer<u8>) -> Result<()> {
         let (pattern, width, n) = (self.pattern().clone(), self.block().0, self.rows());
-        assert!(self.block().1 == width && width <= 64 && [self.columns(), fixed.len(), load.len()] == [n; 3]);
+        assert!(self.block().1 == width && width <= 64 && [self.columns(), fixed.len()] == [n; 2]);
         let Pattern { rows, offsets, indices, .. } = &*pattern;
         if let Some(gpu) = self.device().gpu() {
             // SAFETY: the shapes are checked above.
             return unsafe {
-                gpu.kernel(KERNELS, "eliminate", &[])?.launch(
-                    Grid::over(8 * rows),
-                    &[rows, &(width as u32), offsets, indices, fixed, self.values(), load.buffer()],
-                )
+                gpu.kernel(KERNELS, "eliminate", &[])?
+                    .launch(Grid::over(8 * rows), &[rows, &(width as u32), offsets, indices, fixed, self.values()])
             };
         }
         let (fixed, band) = (fixed.host(), grain(pattern.longest_row * width));
-        for (load, _) in load.buffer_mut().host_mut().iter_mut().zip(fixed).filter(|(_, fixed)| **fixed != 0) {
-            *load = 0.0;
-        }
         let mut values = self.values_mut().host_mut();
         let bands = Vec::from_iter((0..*rows).step_by(band).map(|first| {
             let end = *rows.min(&(first + band));
@@ -122,10 +117,8 @@ mod tests {
             let last = unsafe { matrix.select_rows(&device.upload(vec![1]).unwrap()).unwrap() };
             assert_eq!(values(&last), [9.0, 10.0, 11.0, 12.0, 13.0, 14.0, 15.0, 16.0]);
 
-            let mut load = Vector::from_slice(&device, &[1.0; 4]).unwrap();
-            matrix.eliminate(&device.upload(vec![0, 1, 0, 0]).unwrap(), &mut load).unwrap();
+            matrix.eliminate(&device.upload(vec![0, 1, 0, 0]).unwrap()).unwrap();
             assert_eq!(values(&matrix), [1, 0, 3, 4, 0, 6, 0, 0, 9, 0, 11, 12, 13, 0, 15, 16].map(f64::from));
-            assert_eq!(load.to_vec().unwrap(), [1.0, 0.0, 1.0, 1.0]);
         }
     }
 }
