@@ -22,6 +22,7 @@ mod product;
 #[cfg(test)]
 mod product_tests;
 mod rows;
+mod scaling;
 mod select;
 mod table;
 mod transpose;
@@ -35,7 +36,7 @@ pub(crate) use multiplier::{Converted, Multiplier};
 pub use multiply::Layout;
 pub(crate) use multiply::{Fused, Rounded};
 pub use operator::Operator;
-pub(crate) use origin::{LowerOrder, MOST_MODES, Modes, Origin};
+pub(crate) use origin::{LowerOrder, MOST_MODES, Modes, Origin, Subspace};
 pub(crate) use pattern::Pattern;
 pub(crate) use product::{Factors, Product};
 pub use select::{Choice, Estimate, Features, Selector, SelectorModel};

@@ -19,6 +19,11 @@ pub(crate) trait Origin: Send + Sync {
     fn lower_order(&self) -> Result<Option<LowerOrder>> {
         Ok(None)
     }
+
+    /// Where the unknowns are not values at nodes: subspaces that together stand in for a coarse level.
+    fn subspaces(&self) -> Result<Vec<Subspace>> {
+        Ok(Vec::new())
+    }
 }
 
 /// A near-null space.
@@ -36,6 +41,13 @@ pub(crate) struct LowerOrder {
     pub(crate) interpolation: Matrix,
     /// For each of its nodes, the node of the higher order at the same place.
     pub(crate) nodes: Buffer<u32>,
+    pub(crate) origin: Arc<dyn Origin>,
+}
+
+/// A subspace with unknowns of its own.
+pub(crate) struct Subspace {
+    /// The unknowns of each of its basis functions in the whole space, in blocks of 1 × 1.
+    pub(crate) interpolation: Matrix,
     pub(crate) origin: Arc<dyn Origin>,
 }
 

@@ -13,6 +13,8 @@ pub(super) struct Summary {
     pub(super) single: bool,
     /// Whether the next level is a space of lower order.
     pub(super) lowers_order: bool,
+    /// Whether it is the first of one of the subspaces that stand in for a coarse level.
+    pub(super) is_subspace: bool,
 }
 
 impl Summary {
@@ -23,11 +25,14 @@ impl Summary {
             format: None,
             single: false,
             lowers_order: false,
+            is_subspace: false,
         }
     }
 }
 
 /// The levels of a multigrid preconditioner, finest first. It displays as one line.
+///
+/// Below a Nedelec or Raviart-Thomas space come the levels of each of its subspaces in turn.
 #[derive(Clone, Debug)]
 pub struct Hierarchy(pub(super) Vec<Summary>);
 
@@ -57,6 +62,9 @@ impl fmt::Display for Hierarchy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut way = "";
         for level in &self.0 {
+            if level.is_subspace {
+                way = "; a subspace of ";
+            }
             match level.format {
                 Some(format) => {
                     write!(f, "{way}{} in {format} {}", level.unknowns, if level.single { "f32" } else { "f64" })?

@@ -7,6 +7,7 @@ use super::smoother::{divide, estimate_radius, weights};
 use super::strength::Character;
 use super::transfer::{Guide, Transfer};
 use super::{PRODUCTS, is_large};
+use crate::device::Buffer;
 use crate::error::Result;
 use crate::solver::{Jacobi, Preconditioner};
 use crate::sparse::{Converted, Matrix, Multiplier, Rounded};
@@ -64,7 +65,8 @@ pub(super) struct Level {
     /// The weight of each step of the smoother.
     weights: Vec<f64>,
     spare: Vector,
-    coarse: Option<Box<Coarse>>,
+    /// The next level, or else several subspaces whose corrections add up.
+    coarse: Vec<Coarse>,
 }
 
 /// The way to the next level, and that level.
@@ -91,21 +93,26 @@ impl Level {
     pub(super) fn new(system: System, scales: Scales, guide: Guide, place: Place) -> Result<Self> {
         let matrix = system.multiplier.matrix;
         let (device, mut below) = (matrix.device(), None);
-        let coarsened =
-            if place.depth + 1 < DEEPEST { Transfer::new(matrix, system.jacobi.largest, guide)? } else { None };
-        let coarse = coarsened.map(|(transfer, matrix, guide)| {
-            let (b, x) = (Vector::zeros(device, matrix.rows())?, Vector::zeros(device, matrix.rows())?);
+        let mut coarsened = Transfer::to_subspaces(matrix, &guide)?;
+        if coarsened.is_empty()
+            && place.depth + 1 < DEEPEST
+            && let Some((transfer, matrix, guide)) = Transfer::new(matrix, system.jacobi.largest, guide)?
+        {
+            coarsened.push((transfer, matrix));
             below = Some(guide);
-            Result::Ok(Box::new(Coarse { transfer, matrix: Converted::new(matrix), solver: None, b, x }))
+        }
+        let coarse = coarsened.into_iter().map(|(transfer, matrix)| {
+            let (b, x) = (Vector::zeros(device, matrix.rows())?, Vector::zeros(device, matrix.rows())?);
+            Ok(Coarse { transfer, matrix: Converted::new(matrix), solver: None, b, x })
         });
-        let (coarse, spare) = (coarse.transpose()?, Vector::zeros(device, matrix.rows())?);
+        let (coarse, spare) = (coarse.collect::<Result<_>>()?, Vector::zeros(device, matrix.rows())?);
         let mut level = Self { place, rounded: None, weights: Vec::new(), spare, coarse };
         level.fill(system, scales, below)?;
         Ok(level)
     }
 
     /// Does all the work on values, here and below. The next level is made anew if there is a guide to it.
-    pub(super) fn fill(&mut self, system: System, scales: Scales, below: Option<Guide>) -> Result<()> {
+    pub(super) fn fill(&mut self, system: System, scales: Scales, mut below: Option<Guide>) -> Result<()> {
         let (System { multiplier, jacobi }, Place { depth, careful, twice, .. }) = (system, self.place);
         let single = !careful && jacobi.largest <= SINGLE_RANGE * jacobi.smallest;
         self.rounded = None;
@@ -115,33 +122,17 @@ impl Level {
         }
         let (steps, margin) = if careful { (40, 1.15) } else { (10, 1.1) };
         let radius = estimate_radius(multiplier.with(&self.rounded), &jacobi.inverses, &scales, steps)?;
-        let is_tangled = self.coarse.as_ref().is_some_and(|coarse| coarse.transfer.character != Character::Plain);
+        let is_tangled = self.coarse.iter().any(|coarse| coarse.transfer.character != Character::Plain);
         let degree = (if is_tangled { radius.round() as usize } else { 0 }).clamp(if depth < 2 { 2 } else { 3 }, 4);
         self.weights = weights(degree, margin * radius);
-        let Some(coarse) = self.coarse.as_deref_mut() else { return Ok(()) };
-        let matrix = &mut coarse.matrix.matrix;
-        coarse.transfer.fill((multiplier.matrix, &scales), (&jacobi.inverses, radius), single, matrix)?;
-        let (coarse_scales, dead) = scales.restrict(&coarse.transfer.restriction.matrix, matrix)?;
+        let mut restricted = Vec::new();
+        for Coarse { transfer, matrix: Converted { matrix, .. }, .. } in &mut self.coarse {
+            transfer.fill((multiplier.matrix, &scales), (&jacobi.inverses, radius), single, matrix)?;
+            restricted.push(scales.restrict(&transfer.restriction.matrix, matrix)?);
+        }
         drop(scales);
-        let old = coarse.solver.take();
-        if is_coarsest(matrix) {
-            coarse.solver = Some(Solver::Exact(Coarsest::new(matrix, &coarse_scales)?));
-            return Ok(());
-        }
-        let (jacobi, findings) = Jacobi::survey(matrix, Preconditioner::BlockJacobi, &dead)?;
-        if !findings.are_positive() {
-            return Ok(());
-        }
-        let place = self.place.below(matrix);
-        coarse.matrix.convert(4 * place.visits * PRODUCTS, false)?;
-        let system = System { multiplier: coarse.matrix.multiplier(), jacobi: &jacobi };
-        let level = match (below, old) {
-            (Some(guide), _) => Self::new(system, coarse_scales, guide, place)?,
-            (None, Some(Solver::Smoothed(_, mut level))) => level.fill(system, coarse_scales, None).map(|()| level)?,
-            (None, _) => return Ok(()),
-        };
-        coarse.solver = Some(Solver::Smoothed(jacobi, level));
-        Ok(())
+        let mut all = self.coarse.iter_mut().zip(restricted);
+        all.try_for_each(|(coarse, (scales, dead))| coarse.set_up(self.place, scales, &dead, below.take()))
     }
 
     /// Improves `x` as a solution for `b` by one cycle. If `from_zero`, it is not read.
@@ -157,22 +148,9 @@ impl Level {
             }
             (now, next) = (next, now);
         }
-        if let Some(Coarse { transfer, matrix: coarse, solver: Some(solver), b: coarse_b, x: coarse_x }) =
-            self.coarse.as_deref_mut()
-        {
+        if self.coarse.iter().any(|coarse| coarse.solver.is_some()) {
             matrix.relax(b, now, None, next)?;
-            transfer.restriction.multiplier().apply(next, 0.0, coarse_b)?;
-            match solver {
-                Solver::Exact(exact) => exact.solve(coarse_b, coarse_x)?,
-                Solver::Smoothed(jacobi, level) => {
-                    let system = System { multiplier: coarse.multiplier(), jacobi };
-                    level.cycle(system, coarse_b, coarse_x, true)?;
-                    if level.place.twice {
-                        level.cycle(system, coarse_b, coarse_x, false)?;
-                    }
-                }
-            }
-            transfer.prolongation.multiplier().apply(coarse_x, 1.0, now)?;
+            self.coarse.iter_mut().try_for_each(|coarse| coarse.correct(next, now))?;
         }
         for &weight in &self.weights {
             matrix.relax(b, now, Some((weight, inverses)), next)?;
@@ -183,19 +161,65 @@ impl Level {
 
     /// Adds an account of this level and those below.
     pub(super) fn summarise(&self, matrix: Multiplier, levels: &mut Vec<Summary>) {
-        let lowers_order = self.coarse.as_ref().is_some_and(|coarse| coarse.transfer.lowers_order());
+        let lowers_order = self.coarse.iter().any(|coarse| coarse.transfer.lowers_order());
         levels.push(Summary {
             format: Some(matrix.format()),
             single: self.rounded.is_some(),
             lowers_order,
             ..Summary::exact(matrix.matrix)
         });
-        match self.coarse.as_deref() {
-            Some(Coarse { matrix, solver: Some(Solver::Exact(_)), .. }) => levels.push(Summary::exact(&matrix.matrix)),
-            Some(Coarse { matrix, solver: Some(Solver::Smoothed(_, level)), .. }) => {
-                level.summarise(matrix.multiplier(), levels)
+        for Coarse { transfer, matrix, solver, .. } in &self.coarse {
+            let first = levels.len();
+            match solver {
+                Some(Solver::Exact(_)) => levels.push(Summary::exact(&matrix.matrix)),
+                Some(Solver::Smoothed(_, level)) => level.summarise(matrix.multiplier(), levels),
+                None => continue,
             }
-            _ => {}
+            levels[first].is_subspace = transfer.is_to_subspace();
         }
+    }
+}
+
+impl Coarse {
+    /// Builds or refreshes the solver of the matrix, which has its values. `above` is the fine level's place.
+    fn set_up(&mut self, above: Place, scales: Scales, dead: &Buffer<u8>, guide: Option<Guide>) -> Result<()> {
+        let (matrix, old) = (&self.matrix.matrix, self.solver.take());
+        if is_coarsest(matrix) {
+            self.solver = Some(Solver::Exact(Coarsest::new(matrix, &scales)?));
+            return Ok(());
+        }
+        let (jacobi, findings) = Jacobi::survey(matrix, Preconditioner::BlockJacobi, dead)?;
+        if !findings.are_positive() {
+            return Ok(());
+        }
+        let is_new_subspace = self.transfer.is_to_subspace() && old.is_none();
+        let guide = if is_new_subspace { Some(Guide::to_finest(matrix, &scales)?) } else { guide };
+        let place = above.below(matrix);
+        self.matrix.convert(4 * place.visits * PRODUCTS, false)?;
+        let system = System { multiplier: self.matrix.multiplier(), jacobi: &jacobi };
+        let level = match (guide, old) {
+            (Some(guide), _) => Level::new(system, scales, guide, place)?,
+            (None, Some(Solver::Smoothed(_, mut level))) => level.fill(system, scales, None).map(|()| level)?,
+            (None, _) => return Ok(()),
+        };
+        self.solver = Some(Solver::Smoothed(jacobi, level));
+        Ok(())
+    }
+
+    /// Adds to `fine` the correction for a residual of the fine level.
+    fn correct(&mut self, residual: &Vector, fine: &mut Vector) -> Result<()> {
+        let Self { transfer, matrix, solver: Some(solver), b, x } = self else { return Ok(()) };
+        transfer.restriction.multiplier().apply(residual, 0.0, b)?;
+        match solver {
+            Solver::Exact(exact) => exact.solve(b, x)?,
+            Solver::Smoothed(jacobi, level) => {
+                let system = System { multiplier: matrix.multiplier(), jacobi };
+                level.cycle(system, b, x, true)?;
+                if level.place.twice {
+                    level.cycle(system, b, x, false)?;
+                }
+            }
+        }
+        transfer.prolongation.multiplier().apply(x, 1.0, fine)
     }
 }

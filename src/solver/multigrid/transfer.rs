@@ -9,7 +9,7 @@ use super::strength::{Character, Strength};
 use super::{PRODUCTS, is_large};
 use crate::device::Buffer;
 use crate::error::Result;
-use crate::sparse::{Converted, Matrix, Modes, Origin, Pattern, Transposition};
+use crate::sparse::{Converted, Matrix, Modes, Origin, Pattern, Subspace, Transposition};
 
 /// The order is lowered only if it strands at most the first share of the nodes. Past the second, the level is lined.
 const STRANDED: f64 = 0.1;
@@ -33,6 +33,8 @@ impl Guide {
 enum Coarsening {
     Order(Interpolation),
     Aggregates(Aggregation),
+    /// The interpolation from one of several subspaces.
+    Subspace(Matrix),
 }
 
 pub(super) struct Transfer {
@@ -67,12 +69,33 @@ impl Transfer {
             (Coarsening::Aggregates(aggregation), prolongation, modes, None)
         };
         let guide = Guide { modes, origin, is_finest: false, is_lined };
+        let (transfer, coarse) = Self::with(matrix, coarsening, prolongation, character)?;
+        Ok(Some((transfer, coarse, guide)))
+    }
+
+    /// The same for each of the subspaces that the guide's space has in place of a coarse level, if it has any. Each
+    /// coarse matrix knows its own space.
+    pub(super) fn to_subspaces(matrix: &Matrix, guide: &Guide) -> Result<Vec<(Self, Matrix)>> {
+        let subspaces = guide.origin.as_ref().map(|origin| origin.subspaces()).transpose()?;
+        let transfer = |Subspace { interpolation, origin }| {
+            let prolongation = Matrix::unfilled(interpolation.pattern().clone(), (1, 1), false)?;
+            let (transfer, coarse) = Self::with(matrix, Coarsening::Subspace(interpolation), prolongation, Character::Plain)?;
+            Ok((transfer, coarse.with_origin(Some(origin))))
+        };
+        subspaces.into_iter().flatten().map(transfer).collect()
+    }
+
+    fn with(matrix: &Matrix, coarsening: Coarsening, prolongation: Matrix, character: Character) -> Result<(Self, Matrix)> {
         let (transposition, restriction) = Transposition::new(&prolongation)?;
         let halfway = matrix.pattern().times(prolongation.pattern())?;
         let (pattern, width) = (restriction.pattern().times(&halfway)?, prolongation.block().1);
         let coarse = Matrix::unfilled(pattern, (width, width), matrix.is_symmetric())?;
         let [prolongation, restriction] = [prolongation, restriction].map(Converted::new);
-        Ok(Some((Self { coarsening, prolongation, restriction, transposition, halfway, character }, coarse, guide)))
+        Ok((Self { coarsening, prolongation, restriction, transposition, halfway, character }, coarse))
+    }
+
+    pub(super) fn is_to_subspace(&self) -> bool {
+        matches!(self.coarsening, Coarsening::Subspace(_))
     }
 
     pub(super) fn lowers_order(&self) -> bool {
@@ -92,6 +115,7 @@ impl Transfer {
         match &self.coarsening {
             Coarsening::Order(interpolation) => interpolation.fill(scales, prolongation)?,
             Coarsening::Aggregates(aggregation) => aggregation.fill(matrix, inverses, radius, prolongation)?,
+            Coarsening::Subspace(interpolation) => prolongation.fill_scaled_rows(interpolation, &scales.0, true)?,
         }
         self.transposition.fill(prolongation, restriction)?;
         let mut halfway = Matrix::unfilled(self.halfway.clone(), prolongation.block(), false)?;
