@@ -29,8 +29,8 @@ KERNEL add_lengths(Tile tile, u32 *lengths) {
     if (row < tile.rows) lengths[tile.top + row] += tile.length(row);
 }
 
-// Writes a tile's columns behind the `lengths` that each row of the whole has so far. Eight threads own a row, and write
-// 4 bytes an entry.
+// Writes a tile's columns behind the `lengths` that each row of the whole has so far. Eight threads own a row, and
+// write 4 bytes an entry.
 KERNEL append_columns(Tile tile, const u32 *lengths, const u64 *offsets, u32 *indices) {
     const u64 row = thread_index() / 8;
     if (row >= tile.rows) return;
@@ -54,8 +54,8 @@ KERNEL place_values(Tile tile, BlockRows whole) {
     }
 }
 
-// Lists the blocks of `size` x `size` that hold an entry of the whole, in `rows` rows of blocks from row `top` on and in
-// columns `left` to `right`. A thread owns a row of blocks, and reads 4 bytes an entry.
+// Lists the blocks of `size` x `size` that hold an entry of the whole, in `rows` rows of blocks from row `top` on and
+// in columns `left` to `right`. A thread owns a row of blocks, and reads 4 bytes an entry.
 KERNEL list_blocks(u64 rows, u64 size, u64 top, u64 left, u64 right, BlockRows whole, Listing out) {
     const u64 row = thread_index();
     if (row >= rows) return;

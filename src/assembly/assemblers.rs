@@ -3,15 +3,54 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::mixed::Blocks;
 use super::part::parts;
 use super::product::Product;
 use super::{Inputs, cpu, gpu};
+use crate::device::Buffer;
 use crate::error::{Result, bail};
 use crate::form::{Form, dx};
 use crate::mesh::Mesh;
 use crate::space::Space;
 use crate::sparse::{Matrix, Pattern};
 use crate::vector::Vector;
+
+/// A form that is ready to assemble.
+enum Compiled {
+    Plain(Product),
+    Mixed(Blocks),
+}
+
+impl Compiled {
+    fn new(test: &Space, trial: Option<&Space>, form: Form) -> Result<Self> {
+        match test.is_mixed() || trial.is_some_and(Space::is_mixed) {
+            true => Blocks::new(test, trial, form).map(Self::Mixed),
+            false => Product::new(test, trial, form).map(Self::Plain),
+        }
+    }
+
+    fn spaces(&self) -> (&Space, Option<&Space>) {
+        match self {
+            Self::Plain(product) => (&product.target.test, product.target.trial_space()),
+            Self::Mixed(blocks) => (&blocks.test, blocks.trial.as_ref()),
+        }
+    }
+
+    /// The block of a matrix, and whether that is symmetric.
+    fn shape(&self) -> ((usize, usize), bool) {
+        match self {
+            Self::Plain(product) => (product.target.block(), product.symmetric),
+            Self::Mixed(blocks) => ((1, 1), blocks.symmetric),
+        }
+    }
+
+    fn fill_vector(&self, values: &mut Buffer<f64>, inputs: &Inputs) -> Result<()> {
+        match self {
+            Self::Plain(product) => product.fill(values, inputs),
+            Self::Mixed(blocks) => blocks.fill_vector(values, inputs),
+        }
+    }
+}
 
 /// A bilinear form, compiled and with its pattern found, to be assembled any number of times.
 ///
@@ -29,7 +68,7 @@ use crate::vector::Vector;
 /// # gusset::Result::Ok(())
 /// ```
 pub struct MatrixAssembler {
-    product: Product,
+    compiled: Compiled,
     pattern: Arc<Pattern>,
 }
 
@@ -41,68 +80,75 @@ impl MatrixAssembler {
 
     /// Prepares a form whose rows belong to `test` and whose columns belong to `trial`, two spaces on one mesh.
     pub fn rectangular(test: &Space, trial: &Space, form: Form) -> Result<Self> {
-        let product = Product::new(test, Some(trial), form)?;
-        let (_, pattern) = product.target.trial.clone().expect("a product with a trial space has a pattern");
-        Ok(Self { product, pattern })
+        let compiled = Compiled::new(test, Some(trial), form)?;
+        let pattern = match &compiled {
+            Compiled::Plain(product) => product.target.trial.clone().expect("a bilinear product has a pattern").1,
+            Compiled::Mixed(blocks) => blocks.pattern()?,
+        };
+        Ok(Self { compiled, pattern })
     }
 
-    /// A new matrix. Its pattern couples all unknowns that share a cell, whatever the form integrates over.
+    /// A new matrix. Its pattern couples all unknowns that share a cell, whatever the form integrates over. On a mixed
+    /// space it leaves out the pairs of parts that the form does not couple.
     pub fn assemble(&self, inputs: &Inputs) -> Result<Matrix> {
-        let target = &self.product.target;
-        let mut values = target.test.mesh().device().scratch(target.len())?;
-        self.product.fill(&mut values, inputs)?;
-        let square = target.trial_space().filter(|trial| trial.same_as(&target.test));
-        let origin = square.map(|space| Arc::new(space.clone()) as _);
-        Ok(Matrix::new(self.pattern.clone(), target.block(), values, self.product.symmetric).with_origin(origin))
+        let ((test, trial), (block, symmetric)) = (self.compiled.spaces(), self.compiled.shape());
+        let origin = trial.filter(|trial| trial.same_as(test)).map(|space| Arc::new(space.clone()) as _);
+        let mut matrix = Matrix::unfilled(self.pattern.clone(), block, symmetric)?.with_origin(origin);
+        self.refill(&mut matrix, inputs).map(|()| matrix)
     }
 
     /// Puts new values into a matrix that this assembler made. If the form cannot be evaluated, they are zeros.
     pub fn refill(&self, matrix: &mut Matrix, inputs: &Inputs) -> Result<()> {
-        if !Arc::ptr_eq(matrix.pattern(), &self.pattern) || matrix.block() != self.product.target.block() {
+        let (block, symmetric) = self.compiled.shape();
+        if !Arc::ptr_eq(matrix.pattern(), &self.pattern) || matrix.block() != block {
             bail!(Argument, "the matrix has another pattern; refill one that this assembler made");
         }
-        matrix.set_symmetric(self.product.symmetric);
-        self.product.fill(matrix.values_mut(), inputs)
+        matrix.set_symmetric(symmetric);
+        match &self.compiled {
+            Compiled::Plain(product) => product.fill(matrix.values_mut(), inputs),
+            // SAFETY: the pattern is that of the blocks.
+            Compiled::Mixed(blocks) => unsafe { blocks.fill_matrix(matrix, inputs) },
+        }
     }
 }
 
 /// A linear form, compiled, to be assembled any number of times.
 pub struct VectorAssembler {
-    product: Product,
+    compiled: Compiled,
 }
 
 impl VectorAssembler {
     /// Prepares a form whose test function is of `space`.
     pub fn new(space: &Space, form: Form) -> Result<Self> {
-        Ok(Self { product: Product::new(space, None, form)? })
+        Ok(Self { compiled: Compiled::new(space, None, form)? })
     }
 
     /// A new vector.
     pub fn assemble(&self, inputs: &Inputs) -> Result<Vector> {
-        let target = &self.product.target;
-        let mut values = target.test.mesh().device().scratch(target.len())?;
-        self.product.fill(&mut values, inputs)?;
+        let (test, _) = self.compiled.spaces();
+        let mut values = test.mesh().device().scratch(test.unknowns())?;
+        self.compiled.fill_vector(&mut values, inputs)?;
         Ok(Vector::from_buffer(values))
     }
 
     /// Puts new values into a vector of the space's length. If the form cannot be evaluated, they are zeros.
     pub fn refill(&self, vector: &mut Vector, inputs: &Inputs) -> Result<()> {
-        let target = &self.product.target;
-        vector.check("the vector", target.test.mesh().device(), target.len())?;
-        self.product.fill(vector.buffer_mut(), inputs)
+        let (test, _) = self.compiled.spaces();
+        vector.check("the vector", test.mesh().device(), test.unknowns())?;
+        self.compiled.fill_vector(vector.buffer_mut(), inputs)
     }
 }
 
 impl fmt::Debug for MatrixAssembler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let target = &self.product.target;
-        f.debug_struct("MatrixAssembler").field("test", &target.test).field("trial", &target.trial_space()).finish()
+        let (test, trial) = self.compiled.spaces();
+        f.debug_struct("MatrixAssembler").field("test", test).field("trial", &trial).finish()
     }
 }
 
 impl fmt::Debug for VectorAssembler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("VectorAssembler").field("test", &self.product.target.test).finish()
+        f.debug_struct("VectorAssembler").field("test", self.compiled.spaces().0).finish()
     }
 }
 

@@ -1,9 +1,11 @@
 //! The values of a formula's symbols, for one call.
 
+use std::sync::{Arc, OnceLock};
+
 use crate::error::{Result, bail};
 use crate::form::{Expr, Op, Role};
 use crate::mesh::Mesh;
-use crate::space::Field;
+use crate::space::{Field, cached};
 
 /// The values of the parameters and coefficients in a form. A later value replaces an earlier one, and values that a
 /// form does not use are ignored.
@@ -11,6 +13,8 @@ use crate::space::Field;
 pub struct Inputs<'a> {
     scalars: Vec<(Expr, f64)>,
     fields: Vec<(Expr, &'a Field)>,
+    /// For each field that is mixed, copies of its parts, made when a form first reads one.
+    parts: Vec<Arc<OnceLock<Vec<Field>>>>,
 }
 
 impl<'a> Inputs<'a> {
@@ -28,6 +32,7 @@ impl<'a> Inputs<'a> {
     /// Gives a [`coefficient`](crate::Space::coefficient) its field.
     pub fn field(mut self, coefficient: Expr, field: &'a Field) -> Self {
         self.fields.push((coefficient, field));
+        self.parts.push(Arc::default());
         self
     }
 
@@ -51,7 +56,13 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    pub(super) fn field_of(&self, coefficient: Expr, mesh: &Mesh) -> Result<&'a Field> {
+    pub(super) fn field_of(&self, coefficient: Expr, mesh: &Mesh) -> Result<&Field> {
+        for (&(whole, _), parts) in self.fields.iter().zip(&self.parts).rev() {
+            if let Some(index) = whole.part_coefficients().iter().position(|&part| part == coefficient) {
+                let field = self.field_of(whole, mesh)?;
+                return Ok(&cached(parts, || field.parts())?[index]);
+            }
+        }
         let Some(&(_, field)) = self.fields.iter().rfind(|(symbol, _)| *symbol == coefficient) else {
             bail!(Argument, "{coefficient:?} has no value; give it one with Inputs::field");
         };

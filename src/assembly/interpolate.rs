@@ -27,6 +27,7 @@ enum Evaluator {
 impl Interpolator {
     /// The expression must be a scalar if `components` is 1, and otherwise have the shape of the space's values.
     pub(crate) fn new(space: &Space, expr: Expr, components: usize) -> Result<Self> {
+        space.check_plain("a value at nodes")?;
         let (mesh, shape) = (space.mesh(), if components == 1 { Vec::new() } else { space.element().value_shape() });
         let blocks = mesh.blocks().iter().enumerate().map(|(index, block)| {
             let setting =
@@ -66,7 +67,12 @@ impl Field {
     /// Where the expression jumps between cells, as a gradient does, a shared node takes the value from one of them.
     /// Project such an expression instead, or use a discontinuous element.
     pub fn interpolate(space: &Space, expr: impl Into<Expr>, inputs: &Inputs) -> Result<Self> {
-        let values = Interpolator::new(space, expr.into(), space.element().components())?.at_nodes(None, inputs)?;
+        let expr = expr.into();
+        if space.is_mixed() {
+            let part = |index, part: &Space| Self::interpolate(part, expr.part_of(space.element(), index), inputs);
+            return Self::part_by_part(space, part);
+        }
+        let values = Interpolator::new(space, expr, space.element().components())?.at_nodes(None, inputs)?;
         Self::from_vector(space, Vector::from_buffer(values))
     }
 }

@@ -8,6 +8,7 @@ mod cpu;
 mod gpu;
 mod inputs;
 mod interpolate;
+mod mixed;
 mod part;
 mod product;
 mod sampler;

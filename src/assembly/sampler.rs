@@ -79,7 +79,7 @@ impl Sampler {
         self.mesh.device()
     }
 
-    pub(super) fn bind<'a>(&'a self, inputs: &Inputs<'a>) -> Result<Binding<'a>> {
+    pub(super) fn bind<'a>(&'a self, inputs: &'a Inputs) -> Result<Binding<'a>> {
         inputs.check()?;
         let sources = self.tape.sources.iter().zip(&self.bases).map(|(source, basis)| {
             let (table, values) = if *source.symbol.op() == Op::Position {

@@ -199,6 +199,27 @@ impl<T: Pod> Buffer<T> {
         Ok(())
     }
 
+    /// Overwrites the entries from `start` on with a range of another buffer on the same device.
+    pub(crate) fn copy_range(&mut self, start: usize, source: &Self, range: Range<usize>) -> Result<()> {
+        assert!(start + range.len() <= self.len && range.end <= source.len && self.device == source.device);
+        match self.device.gpu() {
+            None => self.host_mut()[start..][..range.len()].copy_from_slice(&source.host()[range]),
+            Some(_) if range.is_empty() => {}
+            // SAFETY: both ranges lie in their buffers, and the borrows show that those are apart.
+            Some(gpu) => unsafe {
+                gpu.copy(self.address(start), source.address(range.start), range.len() * size_of::<T>())?
+            },
+        }
+        Ok(())
+    }
+
+    /// A copy of a range of the values, on the same device.
+    pub(crate) fn slice(&self, range: Range<usize>) -> Result<Self> {
+        let mut copy = self.device.scratch(range.len())?;
+        copy.copy_range(0, self, range)?;
+        Ok(copy)
+    }
+
     pub(crate) fn try_clone(&self) -> Result<Self> {
         let mut copy = self.device.scratch(self.len)?;
         copy.copy_from(self)?;

@@ -52,20 +52,19 @@ impl Element {
             (part, start..end)
         }))
     }
-
-    /// The shape of the value on a mesh with this many coordinates.
-    pub(crate) fn shape_in(&self, dimension: usize) -> Vec<usize> {
-        match self.part_components(dimension).pop() {
-            Some((_, last)) => vec![last.end],
-            None => self.value_shape(),
-        }
-    }
 }
 
 impl Value {
     /// The shape that replaces this one. A mixed element takes none, and is left with no parts, which a space refuses.
     pub(super) const fn reshaped(self, shape: Self) -> Self {
         if let Self::Mixed(_) = self { Self::Mixed(&[]) } else { shape }
+    }
+}
+
+pub(super) const fn components(parts: &[Element]) -> usize {
+    match parts {
+        [] => 0,
+        [first, rest @ ..] => first.components().saturating_add(components(rest)),
     }
 }
 

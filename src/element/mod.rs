@@ -4,6 +4,7 @@ mod basis;
 mod cell_type;
 mod jacobi;
 mod lattice;
+mod mixed;
 mod quadrature;
 mod shape;
 mod symmetric;
@@ -52,6 +53,7 @@ enum Value {
     Scalar,
     Vector(usize),
     Tensor(usize, usize),
+    Mixed(&'static [Element]),
 }
 
 impl Element {
@@ -70,13 +72,13 @@ impl Element {
     /// The same family and order, with a vector at each node.
     #[must_use]
     pub const fn vector(self, components: usize) -> Self {
-        Self { value: Value::Vector(components), ..self }
+        Self { value: self.value.reshaped(Value::Vector(components)), ..self }
     }
 
     /// The same family and order, with a matrix at each node, stored row by row.
     #[must_use]
     pub const fn tensor(self, rows: usize, columns: usize) -> Self {
-        Self { value: Value::Tensor(rows, columns), ..self }
+        Self { value: self.value.reshaped(Value::Tensor(rows, columns)), ..self }
     }
 
     /// The highest degree of its functions. A Lagrange element holds every polynomial up to that degree, and a Nedelec
@@ -85,12 +87,14 @@ impl Element {
         self.order
     }
 
-    /// The number of values at a node. It is 1 where the unknowns are moments, whose functions are vectors all the same.
+    /// The number of values at a node. It is 1 where the unknowns are moments, whose functions are vectors all the same,
+    /// and the sum over the parts of a mixed element.
     pub const fn components(&self) -> usize {
         match self.value {
             Value::Scalar => 1,
             Value::Vector(components) => components,
             Value::Tensor(rows, columns) => rows.saturating_mul(columns),
+            Value::Mixed(parts) => mixed::components(parts),
         }
     }
 
@@ -104,16 +108,20 @@ impl Element {
             Value::Scalar => vec![],
             Value::Vector(components) => vec![components],
             Value::Tensor(rows, columns) => vec![rows, columns],
+            Value::Mixed(_) => vec![self.components()],
         }
     }
 
     /// The element of one component.
     pub(crate) fn scalar(&self) -> Self {
-        Self { value: Value::Scalar, ..*self }
+        Self { value: self.value.reshaped(Value::Scalar), ..*self }
     }
 
     /// Refuses an order or a number of components outside the limits.
     pub(crate) fn check(&self) -> Result<()> {
+        if let Some(parts) = self.parts() {
+            return mixed::check(parts);
+        }
         self.check_vectorial()?;
         if self.is_continuous() && self.order == 0 {
             bail!(

@@ -50,6 +50,9 @@ impl Element {
 
     /// The shape of a function's value on a mesh with this many coordinates.
     pub(crate) fn shape_in(&self, dimension: usize) -> Vec<usize> {
+        if let Some((_, last)) = self.part_components(dimension).pop() {
+            return vec![last.end];
+        }
         self.piola().map_or_else(|| self.value_shape(), |_| vec![dimension])
     }
 

@@ -50,6 +50,12 @@ pub(crate) enum Op {
     Stack,
     /// The slice at this index of the first axis.
     At(usize),
+    /// One of `count` parts of a value of the mixed element `whole`, if the operand holds one.
+    Part {
+        whole: Option<Element>,
+        index: usize,
+        count: usize,
+    },
     Unary(Unary),
     Binary(Binary),
     /// Operand 2 where operand 0 is less than operand 1, and otherwise operand 3.

@@ -115,6 +115,14 @@ impl Form {
         Self::new(Term::Zero)
     }
 
+    /// The form whose integrands are these functions of this one's and their sites.
+    pub(super) fn map_integrands(self, mut map: impl FnMut(Expr, Site) -> Result<Expr>) -> Result<Self> {
+        let mapped = self.integrals()?.into_iter().map(|Integral { integrand, domain, degree, site }| {
+            Ok(Self::new(Term::Integral(map(integrand, site)?, Measure { domain: Interned(domain), degree }, site)))
+        });
+        mapped.sum()
+    }
+
     /// The integrals, in the order written.
     pub(crate) fn integrals(self) -> Result<Vec<Integral>> {
         if self.count() > MOST_INTEGRALS {

@@ -61,17 +61,12 @@ impl Expr {
         let parts = element.parts().unwrap_or_default().iter().enumerate();
         Vec::from_iter(parts.map(|(index, &part)| coefficient(format!("{name} (part {index})"), part)))
     }
-
-    /// The same formula with no mixed coefficient, on a mesh with this many coordinates.
-    pub(crate) fn unmixed(self, dimension: usize, place: Option<Site>) -> Result<Self> {
-        Pass::new([None; 2], dimension).run(self, place)
-    }
 }
 
 impl Form {
     /// The same form with no mixed function, given what its test and its trial function become.
     pub(crate) fn unmixed(self, arguments: [Option<Argument>; 2], dimension: usize) -> Result<Self> {
-        let mut pass = Pass::new(arguments, dimension);
+        let mut pass = Unmixer::new(arguments, dimension);
         self.map_integrands(|integrand, site| pass.run(integrand, Some(site)))
     }
 }
@@ -80,7 +75,8 @@ fn coefficient(name: String, element: Element) -> Expr {
     Expr::symbol(Op::Function(Role::Coefficient(name), element))
 }
 
-struct Pass {
+/// The pass, and what it has rewritten so far.
+pub(crate) struct Unmixer {
     arguments: [Option<Argument>; 2],
     dimension: usize,
     done: FxHashMap<Expr, Expr>,
@@ -90,13 +86,14 @@ struct Pass {
     site: Site,
 }
 
-impl Pass {
-    fn new(arguments: [Option<Argument>; 2], dimension: usize) -> Self {
+impl Unmixer {
+    /// For a mesh with this many coordinates. An argument that is not given is left as it is, and must not be mixed.
+    pub(crate) fn new(arguments: [Option<Argument>; 2], dimension: usize) -> Self {
         Self { arguments, dimension, done: FxHashMap::default(), parts: FxHashMap::default(), site: Location::caller() }
     }
 
     /// Rewrites an expression of any depth. An error starts with the nearest source line, or else with `place`.
-    fn run(&mut self, root: Expr, place: Option<Site>) -> Result<Expr> {
+    pub(crate) fn run(&mut self, root: Expr, place: Option<Site>) -> Result<Expr> {
         let mut work = vec![(root, place, false)];
         while let Some((expr, place, ready)) = work.pop() {
             let place = expr.site().or(place);
@@ -171,7 +168,10 @@ impl Pass {
                  a vector the test function alone, and a number or a field neither"
             ),
             (Some(Argument::Part(_, kept)), Some(parts)) => Some(Vec::from_iter(
-                parts.iter().enumerate().map(|(index, &part)| if index == kept { symbol(part) } else { self.zero(part) }),
+                parts
+                    .iter()
+                    .enumerate()
+                    .map(|(index, &part)| if index == kept { symbol(part) } else { self.zero(part) }),
             )),
             (Some(Argument::Whole(_)), Some(parts)) => {
                 let whole = symbol(stand_in(element, self.dimension));

@@ -7,9 +7,11 @@ mod arena;
 mod expr;
 pub(crate) mod functions;
 mod integral;
+mod mixed;
 mod operators;
 
 pub(crate) use expr::{Binary, Math, Op, Role, Site, Unary};
 pub use expr::{Component, Expr, Rows, Tuple};
 pub(crate) use integral::{Domain, Integral};
 pub use integral::{Form, Measure, derivative, ds, dx};
+pub(crate) use mixed::{Argument, Unmixer, stand_in};

@@ -37,6 +37,11 @@ fn direction(values: &[f64]) -> String {
 
 /// An unknown by its component and position, since its index means nothing to the user.
 pub(super) fn unknown(space: &Space, unknown: usize) -> Result<String> {
+    if space.is_mixed() {
+        let index = space.parts().take_while(|&(_, first)| first <= unknown).count() - 1;
+        let (part, first) = space.part_at(index)?;
+        return Ok(format!("{} in part {index}", self::unknown(part, unknown - first)?));
+    }
     let size = space.element().components();
     let point = tuple(&position(space, unknown / size)?, 0.0);
     Ok(if size == 1 { format!("the value at {point}") } else { format!("component {} at {point}", unknown % size) })

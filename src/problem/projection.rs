@@ -23,6 +23,12 @@ pub fn project(space: &Space, value: impl Into<Expr>, inputs: &Inputs) -> Result
 /// As [`project`], with quadrature of this degree, or of twice the element's order if that is higher.
 #[track_caller]
 pub fn project_with_degree(space: &Space, value: impl Into<Expr>, degree: usize, inputs: &Inputs) -> Result<Field> {
+    let value = value.into();
+    if space.is_mixed() {
+        let part =
+            |index, part: &Space| project_with_degree(part, value.part_of(space.element(), index), degree, inputs);
+        return Field::part_by_part(space, part);
+    }
     let (device, element, size) = (space.mesh().device(), space.element(), space.element().components());
     // One rule for both sides returns a field of the space unchanged, on curved cells too.
     let measure = dx().degree(degree.max(2 * element.order()));

@@ -36,6 +36,9 @@ impl Field {
     /// It is given a node's coordinates, as many as the mesh's [`space_dimension`](crate::Mesh::space_dimension), and
     /// the node's components, which start at zero. A value that is not finite is an error.
     pub fn from_fn(space: &Space, mut function: impl FnMut(&[f64], &mut [f64])) -> Result<Self> {
+        if space.is_mixed() {
+            return Self::mixed_from_fn(space, &mut function);
+        }
         let positions = space.node_positions()?;
         let mut values = vec![0.0; space.unknowns()];
         let nodes = values.chunks_mut(space.element().components());
@@ -51,6 +54,7 @@ impl Field {
     /// The field of [`Element::discontinuous(0)`](crate::Element::discontinuous) with these values: the components of
     /// each cell in turn, with the cells in the order in which they were given.
     pub fn from_cell_values(space: &Space, values: &[f64]) -> Result<Self> {
+        space.check_plain("Field::from_cell_values")?;
         let (mesh, order, components) = (space.mesh(), space.element().order(), space.element().components());
         if order != 0 {
             bail!(Argument, "values by cell need a space of Element::discontinuous(0), and this one has order {order}");
@@ -106,11 +110,13 @@ impl Field {
 
     /// A copy on the host of each node's components, node after node in the order of [`positions`](Self::positions).
     pub fn values(&self) -> Result<Vec<f64>> {
+        self.space.check_plain("Field::values")?;
         self.vector.to_vec()
     }
 
     /// A copy on the host of each node's coordinates, node after node. The order of the nodes is unspecified.
     pub fn positions(&self) -> Result<Vec<f64>> {
+        self.space.check_plain("Field::positions")?;
         Ok(self.space.node_positions()?.to_host()?.into_owned())
     }
 
@@ -120,6 +126,9 @@ impl Field {
     /// Where a discontinuous field jumps, this is its value in the first, in the order given, of the cells that meet
     /// there.
     pub fn at(&self, point: &[f64]) -> Result<Vec<f64>> {
+        if self.space.is_mixed() {
+            return Ok(self.parts()?.iter().map(|part| part.at(point)).collect::<Result<Vec<_>>>()?.concat());
+        }
         let (mesh, components) = (self.space.mesh(), self.space.element().components());
         let located = mesh.locate(point)?;
         let nodes = self.space.tables()[located.block].select(&mesh.device().upload(vec![located.cell as u32])?)?;
@@ -138,6 +147,7 @@ impl Field {
 
     /// The largest Euclidean norm of the components at a node, found on the device.
     pub fn max_magnitude(&self) -> Result<f64> {
+        self.space.check_plain("Field::max_magnitude")?;
         let (values, nodes) = (self.vector.buffer(), self.space.node_count());
         let components = self.space.element().components();
         // The bits of numbers that are not negative order as the numbers do, and those of a NaN lie above them all.

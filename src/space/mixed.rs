@@ -1,10 +1,7 @@
 //! The parts of mixed spaces and of their fields. The unknowns lie part after part.
 
-use std::sync::Arc;
-
 use super::{Field, Space};
 use crate::error::{Result, bail};
-use crate::sparse::{Origin, Span};
 use crate::vector::Vector;
 
 impl Space {
@@ -38,15 +35,6 @@ impl Space {
         }
         Ok(())
     }
-
-    /// The parts as a solver sees them. There are none unless the space is mixed.
-    pub(crate) fn spans(&self) -> Vec<Span> {
-        Vec::from_iter(self.parts().filter(|_| self.is_mixed()).map(|(part, first)| Span {
-            unknowns: first..first + part.unknowns(),
-            width: part.unknowns() / part.node_count(),
-            origin: Arc::new(part.clone()) as Arc<dyn Origin>,
-        }))
-    }
 }
 
 impl Field {
@@ -70,7 +58,10 @@ impl Field {
         let mut values = space.mesh().device().scratch(space.unknowns())?;
         for (index, ((part, first), field)) in space.parts().zip(parts).enumerate() {
             if !field.space().same_as(part) {
-                bail!(Argument, "field {index} has another mesh or element than its part; make it on space.part({index})");
+                bail!(
+                    Argument,
+                    "field {index} has another mesh or element than its part; make it on space.part({index})"
+                );
             }
             values.copy_range(first, field.vector().buffer(), 0..part.unknowns())?;
         }

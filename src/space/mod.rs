@@ -1,6 +1,7 @@
 //! Unknowns on a mesh, and fields of their values.
 
 mod field;
+mod mixed;
 mod moments;
 mod nodes;
 mod origin;
@@ -40,6 +41,8 @@ pub struct Space(Arc<Data>);
 struct Data {
     mesh: Mesh,
     element: Element,
+    /// A mixed space has parts and no tables, and any other tables and no parts.
+    parts: Vec<Space>,
     tables: Vec<Table>,
     transposed: OnceLock<Vec<Transposed>>,
     pattern: OnceLock<Arc<Pattern>>,
@@ -47,7 +50,7 @@ struct Data {
 
 /// The value in `cache`, made first if it is not there. No lock is held meanwhile, since making it waits on rayon's
 /// pool.
-fn cached<T>(cache: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+pub(crate) fn cached<T>(cache: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cache.get() {
         Some(value) => Ok(value),
         None => make().map(|value| cache.get_or_init(|| value)),
@@ -61,7 +64,10 @@ impl Space {
     /// cell.
     pub fn new(mesh: &Mesh, element: Element) -> Result<Self> {
         element.check()?;
-        let tables = if element.is_continuous() {
+        let parts = element.parts().unwrap_or_default().iter().map(|&part| Self::new(mesh, part));
+        let tables = if element.parts().is_some() {
+            Vec::new()
+        } else if element.is_continuous() {
             mesh.number_lattice(element.order())?
         } else {
             nodes::private_tables(mesh, element.order())?
@@ -69,6 +75,7 @@ impl Space {
         Ok(Self(Arc::new(Data {
             mesh: mesh.clone(),
             element,
+            parts: parts.collect::<Result<_>>()?,
             tables,
             transposed: OnceLock::new(),
             pattern: OnceLock::new(),
@@ -85,8 +92,11 @@ impl Space {
         self.0.element
     }
 
-    /// The number of scalar unknowns: the space's nodes times the element's components.
+    /// The number of scalar unknowns: the space's nodes times the element's components, or the sum over the parts.
     pub fn unknowns(&self) -> usize {
+        if self.is_mixed() {
+            return self.0.parts.iter().map(Self::unknowns).sum();
+        }
         self.node_count() * self.element().components()
     }
 

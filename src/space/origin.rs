@@ -9,7 +9,7 @@ use super::nodes::basis_values;
 use crate::device::{Grid, Source, source};
 use crate::element::Element;
 use crate::error::Result;
-use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern};
+use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern, Span};
 use crate::vector::grain;
 
 const KERNELS: Source = source!("space/origin.cu");
@@ -17,6 +17,13 @@ const KERNELS: Source = source!("space/origin.cu");
 impl Origin for Space {
     /// A constant in each component and, if there is a component for each of two or three axes, the rotations.
     fn modes(&self) -> Result<Modes> {
+        if self.is_mixed() {
+            return Ok(Modes {
+                count: 1,
+                translations: 1,
+                values: self.mesh().device().upload(vec![1.0; self.unknowns()])?,
+            });
+        }
         let (device, width) = (self.mesh().device(), self.element().components());
         let rotates = width > 1 && width == self.mesh().space_dimension();
         let count = if rotates { 3 * width - 3 } else { width };
@@ -43,9 +50,17 @@ impl Origin for Space {
 
     /// The highest order that divides this one, since only then are its nodes among this space's.
     fn lower_order(&self) -> Result<Option<LowerOrder>> {
-        let order = self.element().order();
+        let order = if self.is_mixed() { 1 } else { self.element().order() };
         let lower = (1..order).rfind(|&lower| order.is_multiple_of(lower)).filter(|_| self.element().is_continuous());
         lower.map(|lower| self.interpolation_from(Self::new(self.mesh(), Element::lagrange(lower))?)).transpose()
+    }
+
+    fn spans(&self) -> Vec<Span> {
+        Vec::from_iter(self.parts().filter(|_| self.is_mixed()).map(|(part, first)| Span {
+            unknowns: first..first + part.unknowns(),
+            width: part.element().components(),
+            origin: Arc::new(part.clone()),
+        }))
     }
 }
 

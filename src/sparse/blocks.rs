@@ -12,9 +12,6 @@ use crate::vector::grain;
 
 const KERNELS: Source = source!("sparse/blocks.cu");
 
-/// The longest side of a block that is cut out, which the kernel fixes.
-const WIDEST: usize = 36;
-
 /// A matrix at its place in a larger one.
 #[derive(Clone)]
 pub(crate) struct Tile {
@@ -29,7 +26,8 @@ pub(crate) struct Tile {
 impl Tile {
     /// The kernels' `Tile`.
     fn argument(&self, values: Option<&Buffer<f64>>) -> Vec<u64> {
-        let [offsets, indices] = self.pattern.as_ref().map_or([0; 2], |it| [it.offsets.address(0), it.indices.address(0)]);
+        let [offsets, indices] =
+            self.pattern.as_ref().map_or([0; 2], |it| [it.offsets.address(0), it.indices.address(0)]);
         let sizes = [self.rows.len(), self.block.0, self.block.1, self.rows.start, self.left].map(|size| size as u64);
         [&[offsets, indices, values.map_or(0, |values| values.address(0))][..], &sizes].concat()
     }
@@ -100,7 +98,9 @@ impl Matrix {
         if let Some(gpu) = self.device().gpu() {
             let kernel = gpu.kernel(KERNELS, "place_values", &[])?;
             // SAFETY: by the contract, each row has the tile's entries side by side from its first column on.
-            return unsafe { kernel.launch(Grid::over(8 * tile.rows.len()), &[&tile.argument(values), &self.argument()]) };
+            return unsafe {
+                kernel.launch(Grid::over(8 * tile.rows.len()), &[&tile.argument(values), &self.argument()])
+            };
         }
         let offsets = &whole.offsets.host()[tile.rows.start..=tile.rows.end];
         let band = grain(whole.longest_row);

@@ -7,6 +7,7 @@
 
 mod action;
 mod arrays;
+mod blocks;
 mod compose;
 mod format;
 mod listing;
@@ -29,6 +30,7 @@ mod transpose;
 
 pub use action::ActionMap;
 pub(crate) use arrays::{Arrays, LONGEST_SIDE};
+pub(crate) use blocks::Tile;
 pub use format::Format;
 pub(crate) use marks::{Marks, atomics};
 pub use matrix::Matrix;
@@ -36,7 +38,7 @@ pub(crate) use multiplier::{Converted, Multiplier};
 pub use multiply::Layout;
 pub(crate) use multiply::{Fused, Rounded};
 pub use operator::Operator;
-pub(crate) use origin::{LowerOrder, MOST_MODES, Modes, Origin, Subspace};
+pub(crate) use origin::{LowerOrder, MOST_MODES, Modes, Origin, Span, Subspace};
 pub(crate) use pattern::Pattern;
 pub(crate) use product::{Factors, Product};
 pub use select::{Choice, Estimate, Features, Selector, SelectorModel};

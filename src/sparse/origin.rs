@@ -1,5 +1,6 @@
 //! What a matrix knows of its unknowns, so that multigrid is right without being told.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Matrix;
@@ -24,6 +25,20 @@ pub(crate) trait Origin: Send + Sync {
     fn subspaces(&self) -> Result<Vec<Subspace>> {
         Ok(Vec::new())
     }
+
+    /// The parts of a mixed space, which lie one after another. Any other has none.
+    fn spans(&self) -> Vec<Span> {
+        Vec::new()
+    }
+}
+
+/// One part of the unknowns of a mixed space.
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub(crate) unknowns: Range<usize>,
+    /// The unknowns of a node.
+    pub(crate) width: usize,
+    pub(crate) origin: Arc<dyn Origin>,
 }
 
 /// A near-null space.

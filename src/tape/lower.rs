@@ -9,7 +9,7 @@ use super::piola::{EXTERIOR, piola_of};
 use super::tensor::Tensor;
 use crate::element::{Element, Piola};
 use crate::error::{Result, bail, error};
-use crate::form::{Binary, Expr, Math, Op, Role, Unary};
+use crate::form::{Binary, Expr, Math, Op, Role, Unary, Unmixer};
 
 /// An expression, lowered.
 #[derive(Clone)]
@@ -28,6 +28,7 @@ pub(super) struct Lowering {
     /// The elements of the test and the trial function, where the caller has them.
     pub(super) arguments: [Option<Element>; 2],
     values: FxHashMap<Expr, Value>,
+    unmixer: Unmixer,
 }
 
 /// A set of arguments, in words.
@@ -58,11 +59,13 @@ impl Lowering {
     pub(super) fn new(setting: Setting, arguments: [Option<Element>; 2]) -> Result<Self> {
         let mut graph = Graph::new();
         let geometry = Geometry::new(&mut graph, setting)?;
-        Ok(Self { graph, geometry, arguments, values: FxHashMap::default() })
+        let unmixer = Unmixer::new([None; 2], setting.space_dimension);
+        Ok(Self { graph, geometry, arguments, values: FxHashMap::default(), unmixer })
     }
 
     /// Lowers an expression of any depth. An error starts with the nearest source line, or else with `place`.
     pub(super) fn lower(&mut self, root: Expr, place: Option<crate::form::Site>) -> Result<Value> {
+        let root = self.unmixer.run(root, place)?;
         let mut work = vec![(root, place, false)];
         while let Some((expr, place, ready)) = work.pop() {
             let place = expr.site().or(place);
@@ -122,6 +125,7 @@ impl Lowering {
             Op::Invalid(ref message) => bail!(Argument, "{message}"),
             Op::Stack => Tensor::stack(operands),
             Op::At(index) => operands[0].at(index),
+            Op::Part { .. } => unreachable!("the unmixer leaves no part"),
             Op::Unary(op) => self.unary(op, operands[0]),
             // An even power of a norm is smooth at zero, where the root in the norm is not.
             Op::Binary(Binary::Pow)

@@ -15,6 +15,7 @@ mod matrices;
 mod mesh;
 mod mesh_matrix;
 mod meshes;
+mod mixed;
 mod multigrid;
 mod poisson;
 mod problems;

@@ -62,6 +62,7 @@ impl<'a> Vtu<'a> {
     ///
     /// Vectors of fewer than 3 components and tensors smaller than 3 x 3 are padded with zeros to those sizes.
     /// A discontinuous field of order 1 or more gives every cell of the file its own points, so that the jumps show.
+    /// The parts of a mixed field are written as `NAME_0`, `NAME_1` and so on.
     pub fn field(mut self, name: impl Into<String>, field: &'a Field) -> Self {
         self.fields.push((name.into(), field));
         self
@@ -85,6 +86,15 @@ impl<'a> Vtu<'a> {
     }
 
     fn document(&self) -> Result<Document> {
+        if let Some(at) = self.fields.iter().position(|(_, field)| field.space().is_mixed()) {
+            let (name, field) = &self.fields[at];
+            let parts = field.parts()?;
+            let mut split: Vtu = self.clone();
+            split
+                .fields
+                .splice(at..=at, parts.iter().enumerate().map(|(index, part)| (format!("{name}_{index}"), part)));
+            return split.document();
+        }
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for group in self.mesh.groups().iter().filter(|_| self.groups) {
             groups.entry(label(group)).or_default().push(group);
