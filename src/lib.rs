@@ -40,7 +40,7 @@ pub use device::Device;
 pub use element::{CellType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use form::functions::*;
-pub use form::{Component, Expr, Form, Measure, Rows, Tuple, derivative, ds, dx};
+pub use form::{Component, Expr, Form, Measure, Rows, Tuple, derivative, di, dirac, dl, dp, ds, dx};
 pub use io::Vtu;
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
 pub use problem::{Constraint, Constraints, Reactions};
@@ -58,7 +58,7 @@ pub mod prelude {
     pub use crate::physics::{Conductor, Hyperelastic, Isotropic, Materials, Orthotropic};
     pub use crate::{CellType, Device, Element, Field, Matrix, Mesh, Space, Vector, Vtu};
     pub use crate::{Dirichlet, LinearProblem, Solver, project, project_with_degree};
-    pub use crate::{Expr, Form, derivative, ds, dx};
+    pub use crate::{Expr, Form, derivative, di, dirac, dl, dp, ds, dx};
     pub use crate::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
 }
 

@@ -1,5 +1,6 @@
 //! An expression at the nodes of a space.
 
+use super::columns::Columns;
 use super::part::not_finite;
 use super::sampler::Sampler;
 use super::{Inputs, cpu, gpu};
@@ -7,7 +8,7 @@ use crate::device::Buffer;
 use crate::error::Result;
 use crate::form::Expr;
 use crate::space::{Field, Space};
-use crate::tape::{Program, Setting, Tape};
+use crate::tape::{Program, Tape};
 use crate::vector::Vector;
 
 /// An expression, lowered for each block of a space.
@@ -29,11 +30,10 @@ impl Interpolator {
     pub(crate) fn new(space: &Space, expr: Expr, components: usize) -> Result<Self> {
         space.check_plain("a value at nodes")?;
         let (mesh, shape) = (space.mesh(), if components == 1 { Vec::new() } else { space.element().value_shape() });
-        let blocks = mesh.blocks().iter().enumerate().map(|(index, block)| {
-            let setting =
-                Setting { cell_type: block.cell_type, space_dimension: mesh.space_dimension(), on_facet: false };
-            let tape = Tape::of_expression(expr, setting, &shape)?;
-            let sampler = Sampler::new(mesh, index, None, tape, space.basis(index)?.nodes())?;
+        let blocks = (0..mesh.blocks().len()).map(|index| {
+            let columns = Columns::whole(mesh, index, false)?;
+            let tape = Tape::of_expression(expr, columns.setting(), &shape)?;
+            let sampler = Sampler::new(&columns, tape, space.basis(index)?.nodes())?;
             let evaluator = match mesh.device().gpu() {
                 Some(device) => Evaluator::Gpu(gpu::Interpolation::new(device, &sampler)?),
                 None => Evaluator::Cpu(Program::new(&sampler.tape)),

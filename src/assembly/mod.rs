@@ -4,6 +4,7 @@
 //! (a, b) of the cell's matrix". It runs row by row: each entry has one writer and a fixed order of summation.
 
 mod assemblers;
+mod columns;
 mod cpu;
 mod gpu;
 mod inputs;

@@ -1,24 +1,29 @@
 //! Splits a form into parts: sets of like cells, or like facets, each with the integrands that run over it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
+use super::columns::Columns;
 use super::sampler::{Sampler, tabulate};
-use crate::device::Buffer;
 use crate::element::{Element, Rule};
 use crate::error::{Error, Result, error};
-use crate::form::{Domain, Form, Integral, Site};
-use crate::mesh::Mesh;
+use crate::form::{Domain, Expr, Form, Integral, Op, Side, Site};
+use crate::mesh::{Mesh, View};
 use crate::space::Space;
 use crate::sparse::{Table, Transposed};
 use crate::tape::{Integrand, Setting, Tape};
 
-/// Some cells of one block, or the same local facet of each. These are the columns of the product's tables.
+/// The places of the test and the trial function in a pair.
+pub(super) const TEST: usize = 0;
+pub(super) const TRIAL: usize = 1;
+
+/// One product: some columns, and the integrands over them whose arguments are on the same sides.
 pub(super) struct Part {
-    pub(super) mesh: Mesh,
-    pub(super) block: usize,
-    pub(super) facet: Option<usize>,
-    /// `None` is every cell of the block.
-    pub(super) cells: Option<Buffer<u32>>,
+    pub(super) columns: Arc<Columns>,
+    /// Of the test and the trial function.
+    pub(super) sides: [Side; 2],
     pub(super) integrands: Arc<[Integrand]>,
 }
 
@@ -49,89 +54,103 @@ pub(super) fn parts(mesh: &Mesh, form: Form, elements: [Option<Element>; 2]) -> 
     }
     let mut parts = Vec::new();
     for (domain, integrals) in domains {
-        let entities = match (&domain.region, domain.facets) {
-            (Some(region), true) => Some(mesh.facets(region)),
-            (Some(region), false) => Some(mesh.entities(region, Some(mesh.dimension()))),
-            (None, true) => Some(mesh.boundary()),
-            (None, false) => None,
-        };
-        let entities = entities.transpose().map_err(|error| error.within(integrals[0].site))?;
-        let columns: Vec<_> = match entities {
-            Some(all) => {
-                all.into_iter().map(|set| (set.block, domain.facets.then_some(set.local), Some(set.cells))).collect()
+        let sorted = elements.iter().flatten().any(Element::needs_sorted_vertices)
+            || needs_sorted_vertices(integrals.iter().map(|integral| integral.integrand));
+        let mut lowered: Vec<(Setting, Vec<Arc<[Integrand]>>)> = Vec::new();
+        for columns in Columns::of_domain(mesh, domain, sorted).map_err(|error| error.within(integrals[0].site))? {
+            let setting = columns.setting();
+            if lowered.iter().all(|(known, _)| *known != setting) {
+                let mut by_sides = BTreeMap::<_, Vec<_>>::new();
+                for integrand in Integrand::lower(&integrals, setting, elements)? {
+                    by_sides.entry(integrand.sides).or_default().push(integrand);
+                }
+                lowered.push((setting, by_sides.into_values().map(Arc::from).collect()));
             }
-            None => (0..mesh.blocks().len()).map(|block| (block, None, None)).collect(),
-        };
-        if columns.is_empty() {
-            return Err(error!(Group, "ds() selects nothing, since the mesh has no boundary").within(integrals[0].site));
-        }
-        let mut lowered: Vec<Option<Arc<[Integrand]>>> = vec![None; mesh.blocks().len()];
-        for (block, facet, cells) in columns {
-            let cells = cells.filter(|cells| cells.len() < mesh.blocks()[block].nodes.columns());
-            let (cell_type, space_dimension) = (mesh.blocks()[block].cell_type, mesh.space_dimension());
-            let setting = Setting { cell_type, space_dimension, on_facet: domain.facets };
-            let integrands = match &lowered[block] {
-                Some(known) => known.clone(),
-                None => lowered[block].insert(Integrand::lower(&integrals, setting, elements)?.into()).clone(),
-            };
-            if !integrands.is_empty() {
-                parts.push(Part { mesh: mesh.clone(), block, facet, cells, integrands });
+            for integrands in lowered.iter().filter(|(known, _)| *known == setting).flat_map(|(_, all)| all) {
+                parts.push(Part {
+                    columns: columns.clone(),
+                    sides: integrands[0].sides,
+                    integrands: integrands.clone(),
+                });
             }
         }
     }
-    parts.sort_by_key(|part| part.cells.is_some());
+    parts.sort_by_key(|part| part.view(TEST).cells.is_some());
     Ok(parts)
 }
 
+/// Whether any function in these expressions needs its cells' vertices in ascending order.
+pub(super) fn needs_sorted_vertices(roots: impl IntoIterator<Item = Expr>) -> bool {
+    let (mut seen, mut work) = (FxHashSet::default(), Vec::from_iter(roots));
+    while let Some(expr) = work.pop() {
+        match expr.op() {
+            Op::Function(_, element) if element.needs_sorted_vertices() => return true,
+            _ if seen.insert(expr) => work.extend(expr.operands()),
+            _ => {}
+        }
+    }
+    false
+}
+
 impl Part {
-    pub(super) fn columns(&self) -> usize {
-        self.cells.as_ref().map_or(self.mesh.blocks()[self.block].nodes.columns(), Buffer::len)
+    pub(super) fn mesh(&self) -> &Mesh {
+        &self.columns.mesh
     }
 
-    /// The columns of a space's table that belong to this part.
-    pub(super) fn table(&self, space: &Space) -> Result<Table> {
-        let table = &space.tables()[self.block];
-        self.cells.as_ref().map_or_else(|| Ok(table.clone()), |cells| table.select(cells))
+    /// The cells of the [`TEST`] or the [`TRIAL`] function.
+    pub(super) fn view(&self, argument: usize) -> &View {
+        &self.columns.views[self.sides[argument] as usize]
     }
 
-    /// The transpose of this part's [`table`](Self::table) in a space.
+    /// The nodes of an argument's space in each column.
+    pub(super) fn table(&self, argument: usize, space: &Space) -> Result<Table> {
+        self.columns.table(self.sides[argument], Some(space))
+    }
+
+    /// The transpose of the test function's [`table`](Self::table).
     pub(super) fn transpose(&self, space: &Space, table: &Table) -> Result<Transpose> {
-        match self.cells {
-            Some(_) => table.transpose().map(Transpose::Own),
-            None => Ok(Transpose::Shared(space.clone(), self.block)),
+        let block = self.view(TEST).block;
+        match Arc::ptr_eq(&table.entries, &space.tables()[block].entries) {
+            true => Ok(Transpose::Shared(space.clone(), block)),
+            false => table.transpose().map(Transpose::Own),
         }
     }
 
     pub(super) fn rule(&self, integrand: &Integrand) -> Rule {
-        let shape = self.mesh.blocks()[self.block].cell_type.shape();
-        self.facet
-            .map_or_else(|| Rule::cell(shape, integrand.degree), |facet| Rule::facet(shape, facet, integrand.degree))
+        self.columns.rule(integrand.degree)
     }
 
     pub(super) fn sampler(&self, tape: Tape, rule: &Rule) -> Result<Sampler> {
-        Sampler::new(&self.mesh, self.block, self.facet, tape, &rule.points)
+        Sampler::new(&self.columns, tape, &rule.points)
     }
 
-    /// The basis of an argument at a rule's points, or a layer of it. An argument that the form lacks is the one
-    /// function 1.
-    pub(super) fn basis(&self, space: Option<&Space>, layer: Option<usize>, rule: &Rule) -> Result<Vec<[f64; 4]>> {
+    /// The basis of an argument at a rule's points, or the layer of it that an integrand reads. An argument that the
+    /// form lacks is the one function 1.
+    pub(super) fn basis(
+        &self,
+        argument: usize,
+        space: Option<&Space>,
+        integrand: &Integrand,
+        rule: &Rule,
+    ) -> Result<Vec<[f64; 4]>> {
+        let (block, points) = (self.view(argument).block, self.columns.points(self.sides[argument], &rule.points));
         Ok(match space {
-            Some(space) => match space.vector_basis(self.block)?.zip(layer) {
-                Some((basis, layer)) => basis.layer(layer, &rule.points),
-                None => tabulate(space.basis(self.block)?, &rule.points),
+            Some(space) => match space.vector_basis(block)?.zip(integrand.layers[argument]) {
+                Some((basis, layer)) => basis.layer(layer, &points),
+                None => tabulate(space.basis(block)?, &points),
             },
-            None => vec![[1.0, 0.0, 0.0, 0.0]; rule.points.len()],
+            None => vec![[1.0, 0.0, 0.0, 0.0]; points.len()],
         })
     }
 
-    /// The same, times the rule's weights.
+    /// That of the test function, times the rule's weights.
     pub(super) fn weighted_basis(
         &self,
         space: Option<&Space>,
-        layer: Option<usize>,
+        integrand: &Integrand,
         rule: &Rule,
     ) -> Result<Vec<[f64; 4]>> {
-        let mut basis = self.basis(space, layer, rule)?;
+        let mut basis = self.basis(TEST, space, integrand, rule)?;
         let nodes = basis.len() / rule.weights.len();
         for (at_point, weight) in basis.chunks_mut(nodes).zip(&rule.weights) {
             at_point.as_flattened_mut().iter_mut().for_each(|slot| *slot *= weight);
@@ -141,9 +160,9 @@ impl Part {
 
     /// Turns the column in which an integral was not finite, if there is one, into an error.
     pub(super) fn check(&self, site: Site, bad_column: Option<usize>) -> Result<()> {
-        let Some(column) = bad_column else { return Ok(()) };
-        let cell = self.cells.as_ref().map_or(Ok(column as u32), |cells| cells.get(column))?;
-        Err(not_finite("the integrand", &self.mesh, self.block, cell as usize).within(site))
+        let (Some(column), view) = (bad_column, self.view(TEST)) else { return Ok(()) };
+        let cell = view.cells.as_ref().map_or(Ok(column as u32), |cells| cells.get(column))?;
+        Err(not_finite("the integrand", self.mesh(), view.block, cell as usize).within(site))
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::part::{Part, parts};
+use super::part::{Part, TEST, TRIAL, parts};
 use super::{Inputs, cpu, gpu};
 use crate::device::Buffer;
 use crate::error::{Result, bail};
-use crate::form::Form;
+use crate::form::{Form, Side};
 use crate::space::Space;
-use crate::sparse::Pattern;
+use crate::sparse::{Factors, Pattern};
 
 /// What a product writes to: the rows of a test space and, for a matrix, the columns of a trial space.
 #[derive(Clone)]
@@ -46,6 +46,27 @@ pub(super) fn slot_bytes(pattern: &Pattern) -> usize {
     }
 }
 
+/// The pairs of nodes that share a cell, and those on the two sides of each facet across which a part couples.
+fn pattern(test: &Space, trial: &Space, parts: &[Part]) -> Result<Arc<Pattern>> {
+    let mut coupled = Vec::from_iter(parts.iter().filter(|part| part.sides[TEST] != part.sides[TRIAL]));
+    coupled.dedup_by(|a, b| Arc::ptr_eq(&a.columns, &b.columns));
+    if coupled.is_empty() {
+        return test.pattern(trial);
+    }
+    // Both ways, so that the pattern of a square matrix is its own transpose.
+    let mut across = Vec::new();
+    for Part { columns, .. } in coupled {
+        for [near, far] in [[Side::Plus, Side::Minus], [Side::Minus, Side::Plus]] {
+            let left = columns.table(near, Some(test))?;
+            across.push((left.transpose()?, left, columns.table(far, Some(trial))?));
+        }
+    }
+    let cells = test.tables().iter().zip(test.transposed()?).zip(trial.tables());
+    let blocks = cells.chain(across.iter().map(|(transposed, left, right)| ((left, transposed), right)));
+    let factors = blocks.map(|((left, transposed), right)| Factors { left, transposed, right, action: None });
+    Pattern::of_product(&Vec::from_iter(factors)).map(Arc::new)
+}
+
 /// The symbolic phase of one part, and a kernel for each of its integrands.
 enum Plan {
     Cpu(cpu::Plan),
@@ -68,7 +89,7 @@ impl Product {
         let parts = parts(mesh, form, [Some(test.element()), trial.map(Space::element)])?;
         let symmetric = trial.is_some_and(|trial| trial.same_as(test))
             && parts.iter().all(|part| part.integrands.iter().all(|integrand| integrand.symmetric));
-        let trial = trial.map(|trial| Result::Ok((trial.clone(), test.pattern(trial)?))).transpose()?;
+        let trial = trial.map(|trial| Result::Ok((trial.clone(), pattern(test, trial, &parts)?))).transpose()?;
         let target = Target { test: test.clone(), trial };
         let plans = parts.into_iter().map(|part| {
             let plan = match mesh.device().gpu() {
@@ -84,7 +105,7 @@ impl Product {
     pub(super) fn fill(&self, values: &mut Buffer<f64>, inputs: &Inputs) -> Result<()> {
         let mut attempt = || {
             // A first part that reaches every row overwrites them, which spares a pass over the values.
-            let whole = |part: &Part| part.columns() == part.mesh.cell_count();
+            let whole = |part: &Part| part.view(TEST).cells.is_none() && part.mesh().blocks().len() == 1;
             let mut accumulate = !self.plans.first().is_some_and(|(part, _)| whole(part));
             if accumulate {
                 values.fill_bytes(0)?;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::panic::Location;
 
+use super::Side;
 use super::arena::{Arena, Interned};
 use crate::element::Element;
 
@@ -45,6 +46,15 @@ pub(crate) enum Op {
     Function(Role, Element),
     Position,
     Normal,
+    /// The cell's size, and its height over a facet.
+    Size,
+    Height,
+    /// −1 on a cell that is seen in a mirror, and otherwise 1. Only the tape makes it.
+    Orientation,
+    /// The operand on one side of an interior facet.
+    Restrict(Side),
+    /// A scalar times the vector in operand 1, or the dot product of anything else with it.
+    Along,
     Identity(usize),
     /// The operands, side by side along a new first axis.
     Stack,
@@ -135,6 +145,11 @@ impl Expr {
 
     pub(crate) fn symbol(op: Op) -> Self {
         Self::intern(Node { op, operands: Vec::new(), site: None })
+    }
+
+    /// A symbol that is made of another.
+    pub(super) fn symbol_of(op: Op, other: Self) -> Self {
+        Self::intern(Node { op, operands: vec![other], site: None })
     }
 
     #[track_caller]

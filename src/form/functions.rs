@@ -1,5 +1,6 @@
 //! The symbols and functions of the form language.
 
+pub use super::sides::{average, cell_height, cell_size, jump, minus, normal_jump, plus};
 use super::{Binary, Expr, Math, Op, Rows, Tuple, Unary};
 
 /// The position x: a vector with one component for each of the mesh's coordinates.
@@ -9,8 +10,8 @@ pub fn position() -> Expr {
 
 /// The unit normal.
 ///
-/// Under [`ds`](crate::ds) it points out of the cell; on the edge of an embedded surface it lies in the surface. Under
-/// [`dx`](crate::dx) it exists for a surface in 3D or a curve in 2D, and follows the order of each cell's nodes.
+/// Under [`ds`](crate::ds) and [`di`](crate::di) it points out of the cell; on the edge of an embedded surface it lies in
+/// the surface. Elsewhere it exists for a surface in 3D or a curve in 2D, and follows the order of each cell's nodes.
 #[track_caller]
 pub fn normal() -> Expr {
     Expr::apply(Op::Normal, [])

@@ -9,9 +9,11 @@ pub(crate) mod functions;
 mod integral;
 mod mixed;
 mod operators;
+mod sides;
 
 pub(crate) use expr::{Binary, Math, Op, Role, Site, Unary};
 pub use expr::{Component, Expr, Rows, Tuple};
-pub(crate) use integral::{Domain, Integral};
-pub use integral::{Form, Measure, derivative, ds, dx};
+pub(crate) use integral::{Domain, Integral, Kind};
+pub use integral::{Form, Measure, derivative, di, dirac, dl, dp, ds, dx};
 pub(crate) use mixed::{Argument, Unmixer, stand_in};
+pub(crate) use sides::Side;

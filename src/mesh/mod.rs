@@ -24,6 +24,7 @@ mod locate_tests;
 mod matrix;
 mod numbering;
 mod overlap;
+mod pairs;
 mod refine;
 #[cfg(test)]
 mod refine_tests;
@@ -35,6 +36,7 @@ mod sort;
 mod topology;
 #[cfg(test)]
 pub(crate) mod topology_tests;
+mod view;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -45,7 +47,9 @@ pub(crate) use group::Entities;
 pub use group::Group;
 pub use matrix::{MeshMatrix, MeshProduct};
 pub use numbering::Numbering;
+pub(crate) use pairs::Pairs;
 pub use region::Region;
+pub(crate) use view::View;
 
 use crate::device::{Buffer, Device};
 use crate::element::CellType;
@@ -85,6 +89,8 @@ struct Data {
     numbering: Numbering,
     /// The facets that lie in one cell, once they have been asked for.
     boundary: OnceLock<Vec<Entities>>,
+    /// The facets that lie in two, likewise: as the mesh has the cells, and with their vertices sorted.
+    interior: [OnceLock<Vec<Pairs>>; 2],
     /// The search tree, once a point has been looked for.
     locator: OnceLock<Locator>,
 }
@@ -107,8 +113,18 @@ impl Data {
         labels: Arc<Labels>,
         numbering: Numbering,
     ) -> Arc<Self> {
-        let (boundary, locator) = Default::default();
-        Arc::new(Self { space_dimension, vertex_count, coordinates, blocks, labels, numbering, boundary, locator })
+        let (boundary, interior, locator) = Default::default();
+        Arc::new(Self {
+            space_dimension,
+            vertex_count,
+            coordinates,
+            blocks,
+            labels,
+            numbering,
+            boundary,
+            interior,
+            locator,
+        })
     }
 }
 

@@ -112,7 +112,7 @@ impl Topology {
         Ok(facets)
     }
 
-    fn facets(&self, count_cells: bool) -> Result<Numbered> {
+    pub(super) fn facets(&self, count_cells: bool) -> Result<Numbered> {
         match self.blocks[0].0.dimension() {
             1 => self.vertices(count_cells),
             2 => self.edges(count_cells),

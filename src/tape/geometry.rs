@@ -1,26 +1,70 @@
 //! The map from the reference cell, as nodes of the graph.
 
-use super::graph::{Graph, Id, Input, Level, Slot, Variable};
+use super::graph::{Graph, Id, Input, Level, ONE, Slot, Variable};
 use super::tensor::Tensor;
 use crate::element::CellType;
 use crate::error::{Result, bail};
 use crate::form::functions::position;
-use crate::form::{Expr, Math};
+use crate::form::{Expr, Math, Op, Side};
+
+/// For the plus and the minus side, on the reference cell: the unit normal of the facet and the ratio of its measure to
+/// that of its own reference cell, or the vector along the edge.
+pub(crate) type Directions = [[f64; 4]; 2];
+
+/// What part of a cell a formula is evaluated over.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Over {
+    Cell,
+    Facet,
+    /// A facet, with a cell of this type on its minus side.
+    Interior(CellType),
+    Edge,
+    Point,
+}
 
 /// Where a formula is evaluated.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Setting {
     pub(crate) cell_type: CellType,
     pub(crate) space_dimension: usize,
-    pub(crate) on_facet: bool,
+    pub(crate) over: Over,
+    /// Whether cells are seen with their vertices in ascending order, and so some in a mirror.
+    pub(crate) sorted: bool,
 }
 
 impl Setting {
+    /// Inside a cell, as the mesh has it.
+    pub(crate) fn in_cell(cell_type: CellType, space_dimension: usize) -> Self {
+        Self { cell_type, space_dimension, over: Over::Cell, sorted: false }
+    }
+
+    /// The same from the minus side, if there is one.
+    pub(super) fn beyond(self) -> Self {
+        match self.over {
+            Over::Interior(cell_type) => Self { cell_type, over: Over::Interior(self.cell_type), ..self },
+            _ => self,
+        }
+    }
+
+    /// The type of cell, on either side, whose functions need the higher degree.
+    pub(super) fn hardest_type(self) -> CellType {
+        std::cmp::max_by_key(self.cell_type, self.beyond().cell_type, |it| (!it.shape().is_simplex(), it.order()))
+    }
+
     /// The estimated degree of a product of `factors` entries of the Jacobian.
     pub(super) fn jacobian_degree(self, factors: usize) -> usize {
-        let order = self.cell_type.order();
+        let (order, shape) = (self.cell_type.order(), self.hardest_type().shape());
         // Off simplices a degree counts along each axis, and differentiation lowers it along one axis only.
-        if self.cell_type.shape().is_simplex() { factors * (order - 1) } else { (factors * order).saturating_sub(1) }
+        if shape.is_simplex() { factors * (order - 1) } else { (factors * order).saturating_sub(1) }
+    }
+
+    /// The estimated degree of the measure.
+    pub(super) fn measure_degree(self) -> usize {
+        match self.over {
+            // Arc length is a root, and edges are few.
+            Over::Edge => 12 * (self.cell_type.order() - 1),
+            _ => self.jacobian_degree(self.cell_type.dimension()),
+        }
     }
 }
 
@@ -31,8 +75,12 @@ pub(super) struct Geometry {
     pub(super) jacobian: Tensor,
     /// ∂ξᵢ/∂xⱼ: the pseudo-inverse, on an embedded mesh.
     pub(super) inverse: Tensor,
-    /// The physical measure of the cell or the facet for a unit of reference measure.
+    /// The physical measure of what is integrated over, for a unit of reference measure.
     pub(super) scale: Id,
+    /// That of the cell.
+    volume: Id,
+    /// Over the facet, if there is one.
+    height: Option<Id>,
     normal: Option<Tensor>,
 }
 
@@ -62,25 +110,67 @@ impl Geometry {
             let square = tangents.inner(graph, &tangents)?;
             (tangents.map(|entry| graph.over(entry, square)), tangents.norm(graph))
         };
-        if setting.on_facet {
-            // Nanson's formula, which holds for either orientation of the cell.
-            let reference = Tensor::new([dimension], |axis| graph.input(Input::ReferenceNormal(axis), Level::Call))?;
-            let outward = reference.dot(graph, &inverse)?;
-            let stretch = outward.norm(graph);
-            scale = graph.mul(scale, stretch);
-            normal = Some(outward);
+        let (volume, mut height) = (scale, None);
+        let mut direction = |entry: usize| graph.input(Input::Direction(Side::Plus, entry), Level::Call);
+        match setting.over {
+            Over::Cell => {}
+            Over::Facet | Over::Interior(_) => {
+                // Nanson's formula, which holds for either orientation of the cell.
+                let (reference, own) = (Tensor::new([dimension], &mut direction)?, direction(3));
+                let outward = reference.dot(graph, &inverse)?;
+                let stretch = outward.norm(graph);
+                scale = graph.mul(scale, stretch);
+                let slope = graph.mul(own, stretch);
+                (normal, height) = (Some(outward), Some(graph.div(ONE, slope)));
+            }
+            Over::Edge => {
+                let reference = Tensor::new([dimension], direction)?;
+                scale = jacobian.dot(graph, &reference)?.norm(graph);
+            }
+            Over::Point => scale = ONE,
         }
-        Ok(Self { setting, jacobian, inverse, scale, normal })
+        Ok(Self { setting, jacobian, inverse, scale, volume, height, normal })
+    }
+
+    /// The map of the cell on one side. The setting and the measure stay the plus side's.
+    pub(super) fn on(&self, graph: &mut Graph, side: Side) -> Self {
+        let mut map = |tensor: &Tensor| match side {
+            Side::Plus => tensor.clone(),
+            Side::Minus => tensor.map(|entry| graph.carry(entry, self.setting)),
+        };
+        Self { jacobian: map(&self.jacobian), inverse: map(&self.inverse), ..self.clone() }
+    }
+
+    pub(super) fn size(&self, graph: &mut Graph) -> Id {
+        let exponent = graph.literal(1.0 / self.setting.cell_type.dimension() as f64);
+        let size = graph.pow(self.volume, exponent);
+        graph.variable(Variable::Size, size)
+    }
+
+    pub(super) fn height(&self, graph: &mut Graph) -> Result<Id> {
+        let Some(height) = self.height else {
+            bail!(Form, "cell_height() has a value only on a facet, under ds() or di(); elsewhere use cell_size()");
+        };
+        Ok(graph.variable(Variable::Height, height))
+    }
+
+    /// −1 if the cell is seen in a mirror, and otherwise 1.
+    pub(super) fn orientation(&self, graph: &mut Graph) -> Id {
+        let sample = Input::Sample(Expr::symbol(Op::Orientation), Slot::default());
+        if self.setting.sorted { graph.input(sample, Level::Cell) } else { ONE }
     }
 
     pub(super) fn normal(&self, graph: &mut Graph) -> Result<Tensor> {
         let Some(direction) = &self.normal else {
             bail!(
                 Form,
-                "normal() has a value on this mesh only in an integral over facets, with ds(), and not in a cell, at a node or in a constraint"
+                "normal() has a value on this mesh only in an integral over facets, with ds() or di(), and not in a cell, on an edge, at a node or in a constraint"
             );
         };
         let length = direction.norm(graph);
+        // The outward normal of a facet is the same in a mirror, and that of the cell itself is not.
+        let sign = if self.height.is_some() { ONE } else { self.orientation(graph) };
+        let length = graph.mul(sign, length);
         Tensor::new(&direction.shape[..], |axis| {
             let unit = graph.over(direction.entries[axis], length);
             graph.variable(Variable::Normal(axis), unit)

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::form::{Expr, Math};
+use crate::form::{Expr, Math, Side};
 
 /// The most nodes in a graph. Past it, building goes on cheaply and ends in a [`Fault`].
 pub(super) const MOST_NODES: usize = 1 << 20;
@@ -38,8 +38,8 @@ pub(super) enum Level {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Input {
     Parameter(Expr),
-    /// A component of the facet's unit normal on the reference cell.
-    ReferenceNormal(usize),
+    /// An entry of the [`Directions`](super::Directions) on the reference cell.
+    Direction(Side, usize),
     /// A slot, along reference axes, of the position or of a coefficient.
     Sample(Expr, Slot),
     /// The value or a reference derivative of one test basis function, times the quadrature weight.
@@ -52,6 +52,10 @@ pub(super) enum Variable {
     /// A slot, along physical axes, of the position or of a coefficient.
     Slot(Expr, Slot),
     Normal(usize),
+    Size,
+    Height,
+    /// Another variable, on one side of an interior facet.
+    Sided(Side, Id),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -159,6 +163,11 @@ impl Graph {
     fn operation(&mut self, node: Node, arguments: u8) -> Id {
         let level = node.operands().map(|id| self.level(id)).max().unwrap_or(Level::Call);
         self.insert(node, level, arguments)
+    }
+
+    /// The same operation on other operands, which are linear in the same arguments.
+    pub(super) fn rebuild(&mut self, id: Id, new: impl Fn(Id) -> Id) -> Id {
+        self.operation(self.node(id).map(new), self.arguments(id))
     }
 
     /// An operation in whose operands no argument may stand.

@@ -7,11 +7,12 @@ use super::geometry::{Geometry, Setting};
 use super::graph::{Graph, Id, Input, Level, Slot, TEST, TRIAL, ZERO};
 use super::lower::{Lowering, describe};
 use super::piola::Layers;
+use super::sides::by_sides;
 use super::steps::Tape;
 use super::tensor::Tensor;
 use crate::element::{Element, Piola, Rule};
 use crate::error::{Result, bail};
-use crate::form::{Expr, Integral, Site};
+use crate::form::{Expr, Integral, Side, Site};
 
 /// The cap on the estimated degree of an integrand that holds no element.
 const PLAIN_CAP: usize = 12;
@@ -19,7 +20,10 @@ const PLAIN_CAP: usize = 12;
 /// The sum of the integrands that share a domain and a quadrature degree, split into factors.
 pub(crate) struct Integrand {
     graph: Graph,
-    geometry: Geometry,
+    /// The maps of the test function's cell and of the trial function's.
+    geometries: [Geometry; 2],
+    /// The sides that those cells are on.
+    pub(crate) sides: [Side; 2],
     factors: Factors,
     pub(crate) degree: usize,
     /// The slots of an argument that has a layer are those of that layer, on the reference cell.
@@ -46,7 +50,11 @@ impl Integrand {
         for integral in integrals {
             let site = integral.site;
             let value = lowering.lower(integral.integrand, Some(site))?;
-            let integrand = value.tensor.scalar("an integrand").map_err(|error| error.within(site))?;
+            let integrand = value
+                .tensor
+                .scalar("an integrand")
+                .and_then(|it| lowering.settle(it))
+                .map_err(|error| error.within(site))?;
             let found = lowering.graph.arguments(integrand);
             if integrand != ZERO && found != wanted {
                 let result = ["number", "vector", "", "matrix"][wanted as usize];
@@ -54,7 +62,7 @@ impl Integrand {
                 bail!(Form, "{site}: to assemble to a {result}, each term needs {wanted}, but this one has {found}");
             }
             let cap = value.order.map_or(PLAIN_CAP, |order| 2 * order.max(setting.cell_type.order()) + 2);
-            let estimate = value.degree + setting.jacobian_degree(setting.cell_type.dimension());
+            let estimate = value.degree + setting.measure_degree();
             let degree = integral.degree.unwrap_or(estimate.min(cap));
             if degree > Rule::MAX_DEGREE {
                 bail!(Unsupported, "{site}: the quadrature degree is {degree}, and the limit is {}", Rule::MAX_DEGREE);
@@ -68,9 +76,12 @@ impl Integrand {
             let mut factors = graph.factors(sum);
             graph.check().map_err(|error| error.within(site))?;
             let symmetric = wanted == TEST | TRIAL && elements[0] == elements[1] && graph.symmetrize(&mut factors);
-            for (layers, factors) in lowering.geometry.split_layers(&mut graph, factors, elements) {
-                let (graph, geometry) = (graph.clone(), lowering.geometry.clone());
-                integrands.push(Self { graph, geometry, factors, degree, layers, symmetric, site });
+            for (sides, factors) in by_sides(factors) {
+                let geometries = sides.map(|side| lowering.geometry.on(&mut graph, side));
+                for (layers, factors) in Geometry::split_layers(&geometries, &mut graph, factors, elements) {
+                    let (graph, geometries) = (graph.clone(), geometries.clone());
+                    integrands.push(Self { graph, geometries, sides, factors, degree, layers, symmetric, site });
+                }
             }
         }
         Ok(integrands)
@@ -82,10 +93,10 @@ impl Integrand {
         let exchange = |factors: Factors| factors.into_iter().map(|((a, b), factor)| ((b, a), factor)).collect();
         let half = exchange(self.pull_back(&mut graph, &self.factors, 1));
         let mut both: Factors = exchange(self.pull_back(&mut graph, &half, 0));
-        if self.symmetric && self.layers[0] == self.layers[1] {
+        if self.symmetric && self.sides[0] == self.sides[1] && self.layers[0] == self.layers[1] {
             both = both.keys().map(|&(a, b)| ((a, b), both[&(a.min(b), a.max(b))])).collect();
         }
-        both.values_mut().for_each(|factor| *factor = graph.mul(*factor, self.geometry.scale));
+        both.values_mut().for_each(|factor| *factor = graph.mul(*factor, self.geometries[0].scale));
         self.finish(&graph, both)
     }
 
@@ -93,10 +104,10 @@ impl Integrand {
     ///
     /// A thread that wants one row does far less this way than by forming all of D. Each output's test derivative is 0.
     pub(crate) fn row_tape(&self) -> Result<FactorTape> {
-        let (mut graph, inverse) = (self.graph.clone(), &self.geometry.inverse);
+        let (mut graph, inverse) = (self.graph.clone(), &self.geometries[0].inverse);
         let reference = Vec::from_iter((0..=inverse.shape[0]).map(|slot| {
             let basis = graph.input(Input::TestBasis(slot), Level::Point);
-            graph.mul(basis, self.geometry.scale)
+            graph.mul(basis, self.geometries[0].scale)
         }));
         let mut row = Factors::new();
         for (&(test, trial), &factor) in &self.factors {
@@ -116,7 +127,7 @@ impl Integrand {
         if self.layers[side].is_some() {
             return factors.clone();
         }
-        let (mut pulled, inverse) = (Factors::new(), &self.geometry.inverse);
+        let (mut pulled, inverse) = (Factors::new(), &self.geometries[side].inverse);
         for (&(first, second), &factor) in factors {
             match second.derivative.checked_sub(1) {
                 None => drop(pulled.insert((first, second), factor)),
@@ -131,7 +142,7 @@ impl Integrand {
 
     fn finish(&self, graph: &Graph, factors: Factors) -> Result<FactorTape> {
         let (slots, outputs): (_, Vec<_>) = factors.into_iter().unzip();
-        let tape = Tape::new(graph, &outputs, self.geometry.setting).map_err(|error| error.within(self.site))?;
+        let tape = Tape::new(graph, &outputs, self.geometries[0].setting).map_err(|error| error.within(self.site))?;
         Ok(FactorTape { tape, slots })
     }
 }

@@ -121,6 +121,12 @@ impl Lowering {
                 geometry.slot(graph, expr, geometry.setting.cell_type.order(), value(axis))
             }),
             Op::Normal => geometry.normal(graph),
+            Op::Size => Ok(geometry.size(graph).into()),
+            Op::Height => geometry.height(graph).map(Tensor::from),
+            Op::Orientation => Ok(geometry.orientation(graph).into()),
+            Op::Restrict(side) => self.restrict(operands[0], side),
+            Op::Along if operands[0].shape.is_empty() => operands[0].times(graph, operands[1]),
+            Op::Along => operands[0].dot(graph, operands[1]),
             Op::Identity(n) => Tensor::identity(n),
             Op::Invalid(ref message) => bail!(Argument, "{message}"),
             Op::Stack => Tensor::stack(operands),
@@ -198,7 +204,8 @@ impl Lowering {
 
     /// The gradient of any formula, by the chain rule. With `kept`, only the derivative that this map keeps is right.
     fn gradient(&mut self, a: &Tensor, kept: Option<Piola>) -> Result<Tensor> {
-        let given = self.exterior_seeds(a, kept)?;
+        let mut given = self.exterior_seeds(a, kept)?;
+        self.seed_sided_gradient(a, &mut given)?;
         let (graph, geometry) = (&mut self.graph, &self.geometry);
         let (space, formula) = (geometry.setting.space_dimension, graph.formula(&a.entries));
         let mut along = Vec::new();
@@ -227,8 +234,8 @@ impl Lowering {
                             graph.variable(Variable::Slot(symbol, derived(slot)?), entry)
                         }
                     },
-                    Node::Variable(Variable::Normal(_), _) => {
-                        bail!(Form, "a form cannot hold derivatives of the normal")
+                    Node::Variable(Variable::Normal(_) | Variable::Size | Variable::Height, _) => {
+                        bail!(Form, "a form cannot hold derivatives of the normal or of a cell's size")
                     }
                     _ => continue,
                 };
@@ -249,7 +256,7 @@ impl Lowering {
         }
         let mut seeds: Seeds = at.entries.iter().copied().zip(direction.entries.iter().copied()).collect();
         let mut gradient = None;
-        for id in self.graph.formula(&[integrand]) {
+        for id in self.graph.formula_on_any_side(integrand) {
             if let Node::Variable(Variable::Slot(of, Slot { component, derivative: axis @ 1.. }), _) =
                 self.graph.node(id)
                 && of == symbol
@@ -265,12 +272,13 @@ impl Lowering {
                 seeds.insert(id, gradient.entries[component * self.geometry.setting.space_dimension + axis - 1]);
             }
         }
+        self.seed_sides(integrand, &mut seeds);
         Ok(self.graph.directional(integrand, &seeds).into())
     }
 
     fn degree(&self, op: &Op, operands: &[Value]) -> usize {
         let setting = self.geometry.setting;
-        let (cell, of) = (setting.cell_type, |which: usize| operands[which].degree);
+        let (cell, of) = (setting.hardest_type(), |which: usize| operands[which].degree);
         let highest = operands.iter().map(|operand| operand.degree).max().unwrap_or(0);
         // What is not a polynomial counts as two degrees more than its argument.
         let smooth = if highest == 0 { 0 } else { highest + 2 };
@@ -292,7 +300,9 @@ impl Lowering {
                 _ => smooth,
             },
             Op::Binary(Binary::Div) => of(0) + if of(1) == 0 { 0 } else { of(1) + 2 },
-            Op::Binary(Binary::Mul | Binary::Inner | Binary::Dot | Binary::Outer | Binary::Cross) => of(0) + of(1),
+            Op::Binary(Binary::Mul | Binary::Inner | Binary::Dot | Binary::Outer | Binary::Cross) | Op::Along => {
+                of(0) + of(1)
+            }
             Op::IfLess if of(0) + of(1) > 0 => of(2).max(of(3)) + 2,
             // The rule is the integrand's own, so that a tangent is the exact derivative of its residual.
             Op::Derivative => of(0) + of(2).saturating_sub(of(1)),

@@ -15,12 +15,13 @@ mod lower;
 mod machine;
 mod piola;
 mod program;
+mod sides;
 mod steps;
 mod tensor;
 
 pub(crate) use batch::{Batch, Batches, WIDEST_BATCH, add_scaled, both, lanes, splat};
 pub(crate) use cuda::Printed;
-pub(crate) use geometry::Setting;
+pub(crate) use geometry::{Directions, Over, Setting};
 pub(crate) use integrand::{FactorTape, Integrand};
 pub(crate) use machine::{Machine, Samples};
 pub(crate) use program::Program;

@@ -95,7 +95,7 @@ impl Geometry {
     /// Moves the slots of each argument that has a Piola map to the reference cell, and splits the factors by the
     /// layers that they then read. No part is empty.
     pub(super) fn split_layers(
-        &self,
+        geometries: &[Self; 2],
         graph: &mut Graph,
         factors: Factors,
         elements: [Option<Element>; 2],
@@ -106,8 +106,8 @@ impl Geometry {
             for (mut layers, factors) in std::mem::take(&mut split) {
                 for (slots, factor) in factors {
                     let mut slots = <[Slot; 2]>::from(slots);
-                    for (quantity, weight) in self.piola_terms(graph, piola, slots[side]) {
-                        let (layer, derivative) = piola.place(self.setting.space_dimension, quantity);
+                    for (quantity, weight) in geometries[side].piola_terms(graph, piola, slots[side]) {
+                        let (layer, derivative) = piola.place(geometries[side].setting.space_dimension, quantity);
                         (layers[side], slots[side]) = (Some(layer), Slot { component: 0, derivative });
                         let sum = split.entry(layers).or_default().entry(slots.into()).or_insert(ZERO);
                         *sum = graph.dot([(*sum, ONE), (weight, factor)]);

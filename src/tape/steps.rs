@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::geometry::Setting;
+use super::geometry::{Directions, Setting};
 use super::graph::{Graph, Id, Input, Level, Node, implementation, select};
 use crate::element::{Basis, VectorBasis};
 use crate::error::{Result, bail};
-use crate::form::{Expr, Op};
+use crate::form::{Expr, Op, Side};
 
 /// The most operations for each cell and point. NVRTC takes minutes over more.
 const MOST_STEPS: usize = 50_000;
@@ -54,6 +54,9 @@ impl SourceBasis {
 
 impl Source {
     fn new(symbol: Expr, setting: Setting) -> Result<Self> {
+        if let (Side::Minus, whole) = symbol.sided() {
+            return Ok(Self { symbol, ..Self::new(whole, setting.beyond())? });
+        }
         if let Op::Function(_, element) = symbol.op()
             && let Some(basis) = VectorBasis::on(*element, setting.cell_type, setting.space_dimension)?
         {
@@ -62,6 +65,7 @@ impl Source {
         let shape = setting.cell_type.shape();
         let (basis, components) = match symbol.op() {
             Op::Function(_, element) => (Basis::lagrange(shape, element.order())?, element.components()),
+            Op::Orientation => (Basis::lagrange(shape, 0)?, 1),
             _ => (Basis::geometry(setting.cell_type), setting.space_dimension),
         };
         Ok(Self { symbol, basis: SourceBasis::Nodal(basis), components, linear: basis.len() == shape.dimension() + 1 })
@@ -130,7 +134,7 @@ impl Tape {
 
     /// Whether the outputs depend on which facet the points lie on.
     pub(crate) fn reads_normal(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Node::Input(Input::ReferenceNormal(_))))
+        self.steps.iter().any(|step| matches!(step, Node::Input(Input::Direction(..))))
     }
 
     pub(super) fn source_index(&self, symbol: Expr) -> usize {
@@ -138,13 +142,17 @@ impl Tape {
     }
 
     /// Runs the steps that are constant over a call, on the host.
-    pub(crate) fn constants(&self, parameter: impl Fn(Expr) -> Result<f64>, normal: [f64; 3]) -> Result<Vec<f64>> {
+    pub(crate) fn constants(
+        &self,
+        parameter: impl Fn(Expr) -> Result<f64>,
+        directions: Directions,
+    ) -> Result<Vec<f64>> {
         let mut values: Vec<f64> = Vec::with_capacity(self.cell_start);
         for &step in &self.steps[..self.cell_start] {
             values.push(match step {
                 Node::Literal(bits) => f64::from_bits(bits),
                 Node::Input(Input::Parameter(symbol)) => parameter(symbol)?,
-                Node::Input(Input::ReferenceNormal(axis)) => normal[axis],
+                Node::Input(Input::Direction(side, entry)) => directions[side as usize][entry],
                 Node::Neg(a) => -values[a],
                 Node::Math(math, a) => implementation(math).1(values[a]),
                 Node::Binary(op, a, b) => op.apply(values[a], values[b]),

@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use crate::assembly::part::Part;
+use crate::assembly::part::{Part, TRIAL};
 use crate::assembly::product::Target;
 use crate::assembly::sampler::Sampler;
 use crate::element::Rule;
@@ -52,8 +52,8 @@ pub(super) struct Scratch<S: Simd> {
 impl Contraction {
     pub(super) fn new(part: &Part, integrand: &Integrand, target: &Target) -> Result<Self> {
         let (rule, factors) = (part.rule(integrand), integrand.cell_tape()?);
-        let test = part.weighted_basis(Some(&target.test), integrand.layers[0], &rule)?;
-        let trial = part.basis(target.trial_space(), integrand.layers[1], &rule)?;
+        let test = part.weighted_basis(Some(&target.test), integrand, &rule)?;
+        let trial = part.basis(TRIAL, target.trial_space(), integrand, &rule)?;
         let points = rule.points.len();
         let (test_nodes, trial_nodes) = (test.len() / points, trial.len() / points);
         let width =

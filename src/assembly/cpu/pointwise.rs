@@ -44,12 +44,12 @@ pub(in crate::assembly) fn integrate(
     integrand: &Integrand,
     inputs: &Inputs,
 ) -> Result<(Buffer<f64>, Option<usize>)> {
-    let (rule, cells) = (part.rule(integrand), part.cells.as_ref().map(Buffer::host));
+    let (rule, cells) = (part.rule(integrand), part.columns.listed().map(Buffer::host));
     let sampler = part.sampler(integrand.cell_tape()?.tape, &rule)?;
-    let mut sums = part.mesh.device().zeros(part.columns().div_ceil(CHUNK))?;
+    let mut sums = part.mesh().device().zeros(part.columns.count().div_ceil(CHUNK))?;
     let bad_column = Ready::with(&sampler, &Program::new(&sampler.tape), inputs, |ready| {
         let tasks = sums.host_mut().par_iter_mut().enumerate().map(|(chunk, sum)| {
-            let columns = chunk * CHUNK..part.columns().min((chunk + 1) * CHUNK);
+            let columns = chunk * CHUNK..part.columns.count().min((chunk + 1) * CHUNK);
             Integral { ready, weights: &rule.weights, cells, columns, sum }
         });
         tasks.filter_map(|task| Arch::new().dispatch(task)).min()

@@ -12,7 +12,7 @@ use super::cells_of;
 use super::contraction::Contraction;
 use super::slots::{Row, Slots};
 use crate::assembly::Inputs;
-use crate::assembly::part::Part;
+use crate::assembly::part::{Part, TEST, TRIAL};
 use crate::assembly::product::Target;
 use crate::device::Buffer;
 use crate::error::Result;
@@ -37,10 +37,10 @@ pub(in crate::assembly) struct Plan {
 impl Plan {
     pub(in crate::assembly) fn new(part: &Part, target: &Target) -> Result<Self> {
         let contractions = part.integrands.iter().map(|integrand| Contraction::new(part, integrand, target));
-        let (contractions, test) = (contractions.collect::<Result<_>>()?, part.table(&target.test)?);
+        let (contractions, test) = (contractions.collect::<Result<_>>()?, part.table(TEST, &target.test)?);
         let (slots, trial_nodes) = match &target.trial {
             Some((space, pattern)) => {
-                let (transpose, trial) = (part.transpose(&target.test, &test)?, part.table(space)?);
+                let (transpose, trial) = (part.transpose(&target.test, &test)?, part.table(TRIAL, space)?);
                 (Slots::new(transpose.get()?, test.arity, &trial, pattern)?, trial.arity)
             }
             None => (Slots::Single, 1),
@@ -68,7 +68,7 @@ impl Plan {
             contraction,
             constants: &binding.constants,
             samples: &binding.samples(),
-            cells: part.cells.as_ref().map(Buffer::host),
+            cells: part.columns.listed().map(Buffer::host),
             offsets: target.pattern().map(|pattern| pattern.offsets.host()),
             block: target.block().0 * target.block().1,
             accumulate,

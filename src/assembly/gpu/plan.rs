@@ -4,7 +4,7 @@ use super::rows::{self, Rows};
 use super::stars::{self, Stars};
 use super::template::{Compiled, Sizes, Template};
 use crate::assembly::Inputs;
-use crate::assembly::part::{Part, Transpose};
+use crate::assembly::part::{Part, TEST, TRIAL, Transpose};
 use crate::assembly::product::Target;
 use crate::assembly::sampler::{Sampler, source_bases};
 use crate::device::{Buffer, Gpu, Grid, source};
@@ -52,10 +52,10 @@ impl Draft {
     /// Chooses the method for a GPU whose blocks have this much shared memory.
     pub(super) fn new(part: &Part, integrand: &Integrand, target: &Target, shared: usize) -> Result<Self> {
         let (rule, factors) = (part.rule(integrand), integrand.row_tape()?);
-        let source_bases = source_bases(&factors.tape, &rule.points);
-        let trial_basis = part.basis(target.trial_space(), integrand.layers[1], &rule)?;
-        let nodes = |space: &crate::space::Space| space.tables()[part.block].arity;
-        let (test_nodes, trial_nodes) = (nodes(&target.test), target.trial_space().map_or(1, nodes));
+        let source_bases = source_bases(&part.columns, &factors.tape, &rule.points);
+        let trial_basis = part.basis(TRIAL, target.trial_space(), integrand, &rule)?;
+        let test_nodes = target.test.tables()[part.view(TEST).block].arity;
+        let trial_nodes = trial_basis.len() / rule.points.len();
         let sizes = Sizes { points: rule.points.len(), test_nodes, trial_nodes, block: target.block() };
         let (method, template) = match target.pattern() {
             None => (Method::Vector, Template::integral(source!("assembly/vector.cuh"), &factors, sizes, "")),
@@ -72,16 +72,12 @@ impl Draft {
     }
 
     fn load(self, gpu: &'static Gpu, part: &Part, integrand: &Integrand, target: &Target) -> Result<Pass> {
-        let (mesh, points) = (&part.mesh, self.rule.points.len());
+        let (mesh, points) = (part.mesh(), self.rule.points.len());
         Ok(Pass {
             method: self.method,
             compiled: self.template.load(gpu)?,
-            sampler: Sampler::with_bases(mesh, part.block, part.facet, self.tape, points, self.source_bases)?,
-            test_basis: mesh.device().upload(part.weighted_basis(
-                Some(&target.test),
-                integrand.layers[0],
-                &self.rule,
-            )?)?,
+            sampler: Sampler::with_bases(&part.columns, self.tape, points, self.source_bases)?,
+            test_basis: mesh.device().upload(part.weighted_basis(Some(&target.test), integrand, &self.rule)?)?,
             trial_basis: mesh.device().upload(self.trial_basis)?,
         })
     }
@@ -89,7 +85,7 @@ impl Draft {
 
 impl Plan {
     pub(in crate::assembly) fn new(gpu: &'static Gpu, part: &Part, target: &Target) -> Result<Self> {
-        let test = part.table(&target.test)?;
+        let test = part.table(TEST, &target.test)?;
         let transpose = part.transpose(&target.test, &test)?;
         let mut plan = Self { transpose, stars: None, rows: None, passes: Vec::new() };
         for integrand in part.integrands.iter() {
@@ -99,7 +95,8 @@ impl Plan {
                     plan.stars = Some(Stars::new(gpu, &test, plan.transpose.get()?, pattern)?);
                 }
                 (Method::Rows { .. }, Some((trial, pattern))) if plan.rows.is_none() => {
-                    plan.rows = Some(Rows::new(gpu, &test, plan.transpose.get()?, &part.table(trial)?, pattern)?);
+                    plan.rows =
+                        Some(Rows::new(gpu, &test, plan.transpose.get()?, &part.table(TRIAL, trial)?, pattern)?);
                 }
                 _ => {}
             }
@@ -121,7 +118,7 @@ impl Plan {
         assert_eq!(values.len(), target.len());
         let (pass, transposed) = (&self.passes[integrand], self.transpose.get()?);
         let call = pass.compiled.bind(&pass.sampler, inputs)?;
-        let (cells, rows) = (part.cells.as_ref().map_or(0, |cells| cells.address(0)), target.test.node_count());
+        let (cells, rows) = (part.columns.listed().map_or(0, |cells| cells.address(0)), target.test.node_count());
         let Transposed { offsets, positions } = transposed;
         // The matrix kernels' `struct Assembly`.
         let product = |pattern: &crate::sparse::Pattern| {
@@ -145,6 +142,8 @@ impl Plan {
             }
         }
         let Some(row) = call.finish()? else { return Ok(None) };
-        Ok(Some(positions.get(offsets.get(row)? as usize)? as usize / target.test.tables()[part.block].arity))
+        Ok(Some(
+            positions.get(offsets.get(row)? as usize)? as usize / target.test.tables()[part.view(TEST).block].arity,
+        ))
     }
 }

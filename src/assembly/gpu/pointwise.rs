@@ -23,14 +23,14 @@ pub(in crate::assembly) fn integrate(
     integrand: &Integrand,
     inputs: &Inputs,
 ) -> Result<(Buffer<f64>, Option<usize>)> {
-    let (rule, factors, device) = (part.rule(integrand), integrand.row_tape()?, part.mesh.device());
+    let (rule, factors, device) = (part.rule(integrand), integrand.row_tape()?, part.mesh().device());
     let compiled = scalar_template(&factors, rule.points.len()).load(gpu)?;
     let (sampler, weights) =
-        (part.sampler(factors.tape, &rule)?, device.upload(part.weighted_basis(None, None, &rule)?)?);
-    let (call, sums) = (compiled.bind(&sampler, inputs)?, device.scratch(part.columns().div_ceil(THREADS))?);
+        (part.sampler(factors.tape, &rule)?, device.upload(part.weighted_basis(None, integrand, &rule)?)?);
+    let (call, sums) = (compiled.bind(&sampler, inputs)?, device.scratch(part.columns.count().div_ceil(THREADS))?);
     let grid = Grid::new(sums.len(), THREADS);
     // SAFETY: the part's cells lie in its block, and each block of threads has a sum.
-    unsafe { call.launch(grid, &[&part.cells.as_ref(), &part.columns(), &weights, &sums, &call.flag])? };
+    unsafe { call.launch(grid, &[&part.columns.listed(), &part.columns.count(), &weights, &sums, &call.flag])? };
     Ok((sums, call.finish()?))
 }
 

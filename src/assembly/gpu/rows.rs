@@ -25,7 +25,7 @@ const MOST_CONSTANT: usize = 16 << 10;
 /// Those of facets do not, so that one kernel serves every local facet.
 pub(super) fn constant_tables(part: &Part, sources: &[Vec<[f64; 4]>], trial: &[[f64; 4]]) -> Option<String> {
     let all = Vec::from_iter(sources.iter().map(Vec::as_slice).chain([trial]));
-    if part.facet.is_some() || all.iter().map(|table| size_of_val(*table)).sum::<usize>() > MOST_CONSTANT {
+    if !part.columns.fills_cells() || all.iter().map(|table| size_of_val(*table)).sum::<usize>() > MOST_CONSTANT {
         return None;
     }
     let mut text = format!("#define BASIS(source) BASIS_##source\n#define TRIAL_BASIS BASIS_{}\n", sources.len());

@@ -33,7 +33,8 @@ pub(super) fn staged_scalars(part: &Part, target: &Target, rule: &Rule, tape: &T
         }
     }
     let fits = matches!(tape.setting.cell_type, CellType::Tri3 | CellType::Tet4)
-        && part.facet.is_none()
+        && part.columns.fills_cells()
+        && !part.columns.is_permuted()
         && rule.symmetric
         && [&target.test, trial].iter().all(|space| linear(space.element()) && space.element().components() <= 4)
         && pattern.longest_row <= LONGEST_ROW

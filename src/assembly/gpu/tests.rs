@@ -72,7 +72,7 @@ fn a_spread_of_forms_compiles() {
     let integrand = &parts(curved.mesh(), wild * dx(), [None, None]).unwrap()[0].integrands[0];
     sources.push(scalar_template(&integrand.row_tape().unwrap(), 4).text);
     for expr in [wild, 2.0.into()] {
-        let setting = Setting { cell_type: CellType::Tri6, space_dimension: 3, on_facet: false };
+        let setting = Setting::in_cell(CellType::Tri6, 3);
         sources.push(Template::interpolation(&Tape::of_expression(expr, setting, &[]).unwrap(), 6).text);
     }
     assert_compiles(&Vec::from_iter(

@@ -79,13 +79,19 @@ impl Transfer {
         let subspaces = guide.origin.as_ref().map(|origin| origin.subspaces()).transpose()?;
         let transfer = |Subspace { interpolation, origin }| {
             let prolongation = Matrix::unfilled(interpolation.pattern().clone(), (1, 1), false)?;
-            let (transfer, coarse) = Self::with(matrix, Coarsening::Subspace(interpolation), prolongation, Character::Plain)?;
+            let (transfer, coarse) =
+                Self::with(matrix, Coarsening::Subspace(interpolation), prolongation, Character::Plain)?;
             Ok((transfer, coarse.with_origin(Some(origin))))
         };
         subspaces.into_iter().flatten().map(transfer).collect()
     }
 
-    fn with(matrix: &Matrix, coarsening: Coarsening, prolongation: Matrix, character: Character) -> Result<(Self, Matrix)> {
+    fn with(
+        matrix: &Matrix,
+        coarsening: Coarsening,
+        prolongation: Matrix,
+        character: Character,
+    ) -> Result<(Self, Matrix)> {
         let (transposition, restriction) = Transposition::new(&prolongation)?;
         let halfway = matrix.pattern().times(prolongation.pattern())?;
         let (pattern, width) = (restriction.pattern().times(&halfway)?, prolongation.block().1);
