@@ -16,13 +16,14 @@ pub struct Dirichlet {
     pub(super) region: Option<Region>,
     pub(super) value: Expr,
     pub(super) component: Option<usize>,
+    pub(super) part: Option<usize>,
 }
 
 impl Dirichlet {
     /// The solution equals `value` on `region`. The value has the element's shape, or is the number 0.
     #[track_caller]
     pub fn new(region: impl Into<Region>, value: impl Into<Expr>) -> Self {
-        Self { region: Some(region.into()), value: value.into(), component: None }
+        Self { region: Some(region.into()), value: value.into(), component: None, part: None }
     }
 
     /// The solution is zero on `region`.
@@ -34,13 +35,20 @@ impl Dirichlet {
     /// The solution equals `value` on the whole boundary: every facet that lies in only one cell.
     #[track_caller]
     pub fn boundary(value: impl Into<Expr>) -> Self {
-        Self { region: None, value: value.into(), component: None }
+        Self { region: None, value: value.into(), component: None, part: None }
     }
 
     /// Fixes only this component, counted from 0 and row by row in a tensor. The value is then a scalar.
     #[must_use]
     pub fn component(self, component: usize) -> Self {
         Self { component: Some(component), ..self }
+    }
+
+    /// Constrains this part of a [mixed](crate::Element::mixed) space, counted from 0. The value and the
+    /// [`component`](Self::component) are then those of the part. On a mixed space every constraint names one.
+    #[must_use]
+    pub fn part(self, part: usize) -> Self {
+        Self { part: Some(part), ..self }
     }
 
     /// Names the constraint in an error's message.

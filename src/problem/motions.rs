@@ -73,6 +73,9 @@ pub(super) fn find_floating<'a>(
     operator: &Operator,
     fixed: &Buffer<u8>,
 ) -> Result<Option<Loose<'a>>> {
+    if space.is_mixed() {
+        return Ok(None);
+    }
     let matrix = operator.matrix();
     assert!(matrix.rows() == space.unknowns() && matrix.block().0 == space.element().components());
     let modes = Modes::new(space, Bodies::of(matrix, fixed)?)?;

@@ -23,23 +23,31 @@ impl Reactions {
     ///
     /// If constraints are stated on exactly this region, only the components that they fix are summed, and the others
     /// are 0. On any other region, such as a union of supports, every constrained unknown counts once.
+    ///
+    /// On a mixed space the components of each part follow in turn. For a velocity and a pressure in the plane they
+    /// are minus the drag, minus the lift, and 0.
     pub fn force(&self, region: impl Into<Region>) -> Result<Vec<f64>> {
         let (Resolved { space, supports, rows, width, .. }, region) = (&*self.constraints, region.into());
-        let size = space.element().components();
-        let nodes = space.nodes_on(&space.mesh().entities(&region, None)?)?.to_host()?.into_owned();
+        let entities = space.mesh().entities(&region, None)?;
+        let nodes = space.parts().map(|(part, _)| Ok(part.nodes_on(&entities)?.to_host()?.into_owned()));
+        let nodes = nodes.collect::<Result<Vec<_>>>()?;
         let (rows, residual) = (rows.to_host()?, self.residual.buffer().to_host()?);
         let mut own = Vec::new();
         for support in supports {
-            own.extend((*support.nodes.to_host()? == nodes).then_some(support));
+            own.extend((*support.nodes.to_host()? == nodes[support.part]).then_some(support));
         }
         // A support answers for its own components, and not for those of a neighbour with which it shares a corner.
         let supports = if own.is_empty() { supports.iter().collect() } else { own };
-        let (mut sums, mut found) = (vec![0.0; size], false);
-        for (at, unknown) in Components::all(size).of_nodes(&nodes, 0).into_iter().enumerate() {
-            if supports.iter().any(|support| support.unknowns.binary_search(&unknown).is_ok()) {
-                let row = rows.partition_point(|&row| row < unknown / *width as u32);
-                sums[at % size] += residual[row * width + unknown as usize % width];
-                found = true;
+        let (mut sums, mut found) = (Vec::new(), false);
+        for ((part, offset), nodes) in space.parts().zip(&nodes) {
+            let (first, size) = (sums.len(), part.element().components());
+            sums.resize(first + size, 0.0);
+            for (at, unknown) in Components::all(size).of_nodes(nodes, offset).into_iter().enumerate() {
+                if supports.iter().any(|support| support.unknowns.binary_search(&unknown).is_ok()) {
+                    let row = rows.partition_point(|&row| row < unknown / *width as u32);
+                    sums[first + at % size] += residual[row * width + unknown as usize % width];
+                    found = true;
+                }
             }
         }
         if !found {

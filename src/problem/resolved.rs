@@ -26,7 +26,7 @@ pub(super) struct Resolved {
 
 impl Resolved {
     pub(super) fn new(space: &Space, constraints: &Constraints) -> Result<Arc<Self>> {
-        let (device, width) = (space.mesh().device(), space.element().components());
+        let (device, width) = (space.mesh().device(), if space.is_mixed() { 1 } else { space.element().components() });
         if space.unknowns() > u32::MAX as usize {
             bail!(Unsupported, "a problem may have {} unknowns, and this one has {}", u32::MAX, space.unknowns());
         }

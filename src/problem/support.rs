@@ -10,6 +10,8 @@ use crate::space::Space;
 /// One constraint, resolved.
 pub(super) struct Support {
     pub(super) name: String,
+    /// The part of the space, which is 0 unless that is mixed, and the nodes of that part.
+    pub(super) part: usize,
     pub(super) nodes: Buffer<u32>,
     /// Ascending: the fixed components of each node in turn.
     pub(super) unknowns: Vec<u32>,
@@ -19,6 +21,11 @@ pub(super) struct Support {
 
 impl Support {
     pub(super) fn new(space: &Space, constraint: &Dirichlet) -> Result<Self> {
+        if space.is_mixed() && constraint.part.is_none() {
+            bail!(Argument, "the space is mixed, so say which of its parts is constrained, as with .part(0)");
+        }
+        let part = constraint.part.unwrap_or(0);
+        let (space, offset) = space.part_at(part)?;
         let (mesh, size) = (space.mesh(), space.element().components());
         if !space.element().is_continuous() {
             bail!(
@@ -41,9 +48,12 @@ impl Support {
         }
         let value = Interpolator::new(space, constraint.value, components.width)?;
         let nodes = space.nodes_on(&entities)?;
-        let unknowns = components.of_nodes(&nodes.to_host()?, 0);
+        if nodes.len() == 0 {
+            bail!(Group, "the element has no node there, as at a point that is no vertex; choose another region");
+        }
+        let unknowns = components.of_nodes(&nodes.to_host()?, offset);
         let unknowns_on_device = mesh.device().upload(&unknowns)?;
-        Ok(Self { name: constraint.name().to_string(), nodes, unknowns, unknowns_on_device, value })
+        Ok(Self { name: constraint.name().to_string(), part, nodes, unknowns, unknowns_on_device, value })
     }
 
     /// The value of each of the unknowns.

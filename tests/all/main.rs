@@ -8,6 +8,7 @@ mod convergence;
 mod corpus;
 mod factor;
 mod floating;
+mod flow;
 mod forms;
 mod gmsh;
 mod layers;
