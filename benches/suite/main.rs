@@ -3,6 +3,7 @@
 //! Every figure comes through the public API and is checked against an independent result before it is printed. Each
 //! workload runs in a process of its own, with its baselines, so that a fault on the GPU costs only that workload.
 
+mod analysis;
 mod baselines;
 mod case;
 mod dense;
@@ -48,6 +49,8 @@ enum Group {
     Dense,
     /// From arrays to a mesh, and from there to a solution; and the example `bracket` as a process
     Solve,
+    /// A time step, a Newton step and the lowest modes, each on its own workload
+    Analysis,
     /// Iterations as the mesh grows, and on hard problems
     Multigrid,
     /// Two workloads on the CPU, on two threads and on one to all of them
@@ -77,6 +80,7 @@ impl Group {
                 "huge-heat",
                 "bracket",
             ],
+            Self::Analysis => analysis::WORKLOADS,
             Self::Multigrid => multigrid::WORKLOADS,
             Self::Cpu => &["poisson", "elasticity"],
             Self::Numbering => &["cube-heat", "part-heat"],
@@ -137,6 +141,7 @@ enum Task {
     Spmv,
     Dense,
     Solve,
+    Analysis,
     Multigrid,
     Cpu,
     Numbering,
@@ -156,6 +161,7 @@ impl Options {
             Task::Spmv => self.wants(Group::Spmv, name),
             Task::Dense => self.wants(Group::Dense, name),
             Task::Solve => self.wants(Group::Solve, name),
+            Task::Analysis => self.wants(Group::Analysis, name),
             Task::Multigrid => self.wants(Group::Multigrid, name),
             Task::Cpu => self.wants(Group::Cpu, name),
             Task::Numbering => self.wants(Group::Numbering, name),
@@ -167,6 +173,7 @@ impl Options {
             Task::Spmv,
             Task::Dense,
             Task::Solve,
+            Task::Analysis,
             Task::Multigrid,
             Task::Cpu,
             Task::Numbering,
@@ -203,6 +210,7 @@ impl Options {
                 process::bracket(self.bracket.as_deref(), levels, samples, &report("job"))
             }
             Task::Solve => solve::group(&rig()?, workload()?.shrunk(self.shrink), &Report::new(self.shrink > 1.0)),
+            Task::Analysis => analysis::run(&rig()?, workload()?.shrunk(self.shrink), &report("analysis")),
             Task::Multigrid => multigrid::run(name, self.shrink, &report("multigrid")),
             Task::Cpu => groups::cpu(workload()?, self, &report("cpu")),
             Task::Numbering => job()?.numbering(&report("numbering")),
