@@ -10,7 +10,7 @@ use super::host::{Host, Part};
 use super::labels::{Labels, Names, Run, Tags};
 use super::numbering::{self, NodeOrder, Numbering};
 use super::sort::{GRAIN, gather, is_identity};
-use super::{Block, Data, Mesh, group, jacobian, limits};
+use super::{Block, Data, Mesh, SeamData, group, jacobian, limits};
 use crate::device::Device;
 use crate::element::CellType;
 use crate::error::{Result, bail};
@@ -29,6 +29,7 @@ pub struct MeshBuilder {
     /// The cells in the order given. Several blocks may share a type.
     pub(crate) blocks: Vec<CellData>,
     pub(crate) groups: Vec<GroupData>,
+    pub(crate) seams: SeamData,
     numbering: Numbering,
 }
 
@@ -61,8 +62,8 @@ pub(crate) enum Members {
 impl Mesh {
     /// Starts a mesh from its nodes, which have `dimension` coordinates each: `[x0, y0, x1, y1, ...]` for 2.
     pub fn builder(dimension: usize, coordinates: Vec<f64>) -> MeshBuilder {
-        let (dropped, blocks, groups, numbering) = Default::default();
-        MeshBuilder { dimension, coordinates, dropped, node_tags: None, blocks, groups, numbering }
+        let (dropped, blocks, groups, seams, numbering) = Default::default();
+        MeshBuilder { dimension, coordinates, dropped, node_tags: None, blocks, groups, seams, numbering }
     }
 }
 
@@ -123,7 +124,7 @@ impl MeshBuilder {
         let origins = move_cells(&mut host, &runs, &cell_tags, order.vertex_count, self.numbering)?;
         let cells = Names { origins, tags: cell_tags };
         let mut groups = group::resolve(self.groups, &host, &cells, &order, &node_tags);
-        let vertex_count = order.vertex_count;
+        let (vertex_count, seams) = (order.vertex_count, self.seams.renumbered(&order.numbers));
         let labels = Labels { nodes: node_names(order, &roles, node_tags), cells, runs, dropped: self.dropped };
         let verdicts = jacobian::check(&host, &labels)?;
         super::conformity::check(&host, &labels)?;
@@ -135,7 +136,7 @@ impl MeshBuilder {
         });
         let (blocks, coordinates) = (blocks.collect::<Result<_>>()?, device.upload(host.coordinates)?);
         let data = Data::new(self.dimension, vertex_count, coordinates, blocks, Arc::new(labels), self.numbering);
-        Ok(Mesh { data, groups: groups.into() })
+        Mesh { data, groups: groups.into(), seams: Arc::default() }.with_seams(seams)
     }
 }
 

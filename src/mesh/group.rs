@@ -51,6 +51,10 @@ pub(crate) struct Entities {
 const LISTED: usize = 100;
 
 impl Group {
+    pub(super) fn unnamed(dimension: usize, pieces: Pieces) -> Self {
+        Self { dimension, tag: None, name: None, pieces: Arc::new(pieces), turned: Arc::default(), strays: None }
+    }
+
     /// The dimension of the elements: 0 for points, up to the mesh's own for cells.
     pub fn dimension(&self) -> usize {
         self.dimension
@@ -143,7 +147,7 @@ pub(super) fn resolve(given: Vec<GroupData>, host: &Host, cells: &Names, order: 
     for GroupData { dimension, tag, name, members } in given {
         let dimension = if matches!(members, Members::Cells(_)) { host.dimension() } else { dimension };
         let index = *indices.entry((dimension, tag, name.clone())).or_insert_with(|| {
-            groups.push(Group { dimension, tag, name, pieces: Arc::default(), turned: Arc::default(), strays: None });
+            groups.push(Group { tag, name, ..Group::unnamed(dimension, Pieces::new()) });
             lists.push(Vec::new());
             elements.push(Vec::new());
             groups.len() - 1
@@ -281,6 +285,10 @@ impl Mesh {
                 pieces.into_iter().map(|((block, local), cells)| ((dimension, block, local), cells.into())).collect();
         }
         self.upload(selection)
+    }
+
+    pub(super) fn entities_of(&self, group: &Group) -> Result<Vec<Entities>> {
+        self.upload(group.places().map(|(block, local, cells)| ((group.dimension, block, local), cells.into())).collect())
     }
 
     fn upload(&self, selection: Selection) -> Result<Vec<Entities>> {

@@ -209,6 +209,6 @@ impl Mesh {
         let coordinates = self.device().upload(host.coordinates)?;
         let blocks = self.data.blocks.clone();
         let data = Data::new(width, self.vertex_count(), coordinates, blocks, labels.clone(), self.data.numbering);
-        Ok(Mesh { data, groups: self.groups.clone() })
+        Ok(Mesh { data, ..self.clone() })
     }
 }

@@ -29,6 +29,7 @@ mod refine;
 #[cfg(test)]
 mod refine_tests;
 mod region;
+mod seams;
 mod search;
 mod select;
 mod sides;
@@ -49,6 +50,7 @@ pub use matrix::{MeshMatrix, MeshProduct};
 pub use numbering::Numbering;
 pub(crate) use pairs::Pairs;
 pub use region::Region;
+pub(crate) use seams::SeamData;
 pub(crate) use view::View;
 
 use crate::device::{Buffer, Device};
@@ -77,6 +79,7 @@ use locate::Locator;
 pub struct Mesh {
     data: Arc<Data>,
     groups: Arc<[Group]>,
+    seams: Arc<seams::Seams>,
 }
 
 /// What the handles to one mesh share, whatever groups each has.

@@ -56,10 +56,15 @@ impl Mesh {
         let (builder, broods) = Refiner::new(self)?.builder();
         let tags = Tags::Inherited(self.data.labels.cells.tags.clone(), broods);
         let mut fine = builder.build_tagged(self.device(), Some(tags))?;
+        let mut groups = fine.groups.to_vec();
+        let sides = groups.split_off(self.groups().len());
         // Elements that lie on no cell have no children, but the group must stay unusable.
-        for (fine, coarse) in Arc::make_mut(&mut fine.groups).iter_mut().zip(self.groups()) {
+        for (fine, coarse) in groups.iter_mut().zip(self.groups()) {
             fine.strays.clone_from(&coarse.strays);
         }
+        (fine.groups, fine.seams) = (groups.into(), self.seams.clone());
+        let seams = Arc::make_mut(&mut fine.seams).list.iter_mut();
+        seams.flat_map(|seam| &mut seam.sides).zip(sides).for_each(|(side, refined)| *side = refined);
         Ok(fine)
     }
 }
@@ -203,7 +208,10 @@ impl<'a> Refiner<'a> {
             name: group.name.clone(),
             members: self.members(group, &broods),
         };
-        builder.groups = self.mesh.groups.iter().map(group).collect();
+        // The sides of seams go along as the last groups, under tags that no file has.
+        let sides = self.mesh.seams.list.iter().flat_map(|seam| &seam.sides).zip(1..);
+        let sides = sides.map(|(side, index)| GroupData { tag: Some(-index), ..group(side) });
+        builder.groups = self.mesh.groups.iter().map(group).chain(sides).collect();
         (builder, broods)
     }
 

@@ -1,12 +1,10 @@
 //! Groups chosen by a predicate.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
 use super::curve::Bounds;
 use super::group::{Pieces, insert};
-use super::host::Host;
+use super::host::{Host, Part};
 use super::search::{Wanted, key};
 use super::sort::GRAIN;
 use super::{Group, Mesh};
@@ -19,17 +17,21 @@ impl Mesh {
     /// nothing passes, or if the name is taken in that dimension. The same holds for the other groups by predicate.
     pub fn with_boundary_group(&self, name: impl Into<String>, test: impl Fn(&[f64]) -> bool + Sync) -> Result<Mesh> {
         self.with_group(name.into(), self.dimension() - 1, "boundary facet has all its corners", |host| {
-            let (passes, mut pieces) = (self.test_vertices(host, test), Pieces::new());
-            for facets in self.boundary()?.iter() {
-                let part = &host.parts[facets.block];
-                let corners = part.cell_type.shape().entities(facets.dimension)[facets.local];
-                let mut cells = facets.cells.to_host()?.into_owned();
-                cells
-                    .retain(|&cell| corners.iter().all(|&v| passes[part.cell(cell as usize)[usize::from(v)] as usize]));
-                pieces.insert((facets.block, facets.local), cells);
-            }
-            Ok(pieces)
+            self.boundary_within(&host.parts, &self.test_vertices(host, test))
         })
+    }
+
+    /// The facets on the boundary all of whose corners pass.
+    pub(super) fn boundary_within(&self, parts: &[Part], passes: &[bool]) -> Result<Pieces> {
+        let mut pieces = Pieces::new();
+        for facets in self.boundary()?.iter() {
+            let part = &parts[facets.block];
+            let corners = part.cell_type.shape().entities(facets.dimension)[facets.local];
+            let mut cells = facets.cells.to_host()?.into_owned();
+            cells.retain(|&cell| corners.iter().all(|&v| passes[part.cell(cell as usize)[usize::from(v)] as usize]));
+            pieces.insert((facets.block, facets.local), cells);
+        }
+        Ok(pieces)
     }
 
     /// The same mesh with one more group: the cells whose centre, the mean of their corners, passes the test.
@@ -100,14 +102,7 @@ impl Mesh {
                 &high[..host.space_dimension]
             );
         }
-        let group = Group {
-            dimension,
-            tag: None,
-            name: Some(name),
-            pieces: Arc::new(pieces),
-            turned: Arc::default(),
-            strays: None,
-        };
-        Ok(Mesh { data: self.data.clone(), groups: self.groups.iter().cloned().chain([group]).collect() })
+        let group = Group { name: Some(name), ..Group::unnamed(dimension, pieces) };
+        Ok(Mesh { groups: self.groups.iter().cloned().chain([group]).collect(), ..self.clone() })
     }
 }

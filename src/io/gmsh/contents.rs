@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::periodic::{Link, seams};
 use crate::element::CellType;
 use crate::error::{Result, bail};
 use crate::io::tags::NodeTags;
@@ -39,6 +40,7 @@ pub(super) struct Contents {
     pub nodes: NodeTags,
     /// Three for each node.
     pub coordinates: Vec<f64>,
+    pub links: Vec<Link>,
     /// The elements of each dimension, in the file's order.
     runs: [Vec<Run>; 4],
     names: FxHashMap<Key, String>,
@@ -55,6 +57,7 @@ impl Contents {
         Self {
             nodes: NodeTags::new(file_size),
             coordinates: Vec::new(),
+            links: Vec::new(),
             runs: Default::default(),
             names: FxHashMap::default(),
             entities: FxHashMap::default(),
@@ -182,7 +185,9 @@ impl Contents {
     pub fn into_builder(mut self) -> Result<MeshBuilder> {
         self.check_size()?;
         let (top, members) = (self.dimension(), self.members());
+        let seams = seams(&self.links, &self.coordinates, top);
         let mut builder = Mesh::builder(3, self.coordinates);
+        builder.seams = seams;
         builder.node_tags = Some(self.nodes.into_tags());
         for Run { cell_type, nodes, tags, .. } in std::mem::take(&mut self.runs[top]) {
             builder.blocks.push(CellData { cell_type, nodes, tags: Some(tags) });

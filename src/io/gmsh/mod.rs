@@ -2,6 +2,7 @@
 
 mod contents;
 mod marks;
+mod periodic;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -31,7 +32,7 @@ impl MeshBuilder {
     /// Reads a Gmsh file of format 2.0 to 2.2, 4.0 or 4.1, text or binary, into arrays on the host.
     ///
     /// The cells are the elements of the highest dimension; those with the same set of nodes are one cell. Physical
-    /// groups of every dimension are kept. Trailing coordinates that are constant are dropped, down to the cells'
+    /// groups of every dimension are kept, and so are periodic boundaries. Trailing coordinates that are constant are dropped, down to the cells'
     /// dimension, so a mesh in a plane of constant z has two coordinates: see [`Mesh::dropped_coordinates`].
     ///
     /// The error for a malformed file names its line, or the offset of the byte in a binary file.
