@@ -43,7 +43,7 @@ pub use form::functions::*;
 pub use form::{Component, Expr, Form, Measure, Rows, Tuple, derivative, di, dirac, dl, dp, ds, dx};
 pub use io::Vtu;
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
-pub use problem::{Constraint, Constraints, Reactions};
+pub use problem::{Constraint, Constraints, Periodic, Reactions, Tie};
 pub use problem::{Dirichlet, LinearProblem, project, project_with_degree};
 pub use solver::{
     Criterion, Hierarchy, Iteration, Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, System,
@@ -57,6 +57,7 @@ pub mod prelude {
     pub use crate::form::functions::*;
     pub use crate::physics::{Conductor, Hyperelastic, Isotropic, Materials, Orthotropic};
     pub use crate::{CellType, Device, Element, Field, Matrix, Mesh, Space, Vector, Vtu};
+    pub use crate::{Constraints, Periodic, Tie};
     pub use crate::{Dirichlet, LinearProblem, Solver, project, project_with_degree};
     pub use crate::{Expr, Form, derivative, di, dirac, dl, dp, ds, dx};
     pub use crate::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};

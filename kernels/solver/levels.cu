@@ -62,15 +62,16 @@ KERNEL divide(u64 n, u32 width, double weight, const double *__restrict__ invers
     x[i] = weight * sum;
 }
 
-// Repeats a scalar interpolation on the diagonals of blocks, but for unknowns that have no scale on either level. A
-// thread owns a line of a row of blocks, and writes 8 bytes a value.
+// Repeats a scalar interpolation on the diagonals of blocks, but for unknowns that have no scale on the fine level
+// or, unless `nodes` is null, on the coarse one. A thread owns a line of a row of blocks, and writes 8 bytes a value.
 KERNEL repeat_weights(u64 unknowns, u32 width, const BlockRows scalar, const u32 *__restrict__ nodes,
                       const double *__restrict__ scales, double *__restrict__ values) {
     const u64 unknown = thread_index(), row = unknown / width;
     if (unknown >= unknowns) return;
     const u32 line = unknown % width;
     for (u64 entry = scalar.offsets[row]; entry < scalar.offsets[row + 1]; ++entry) {
-        const bool is_free = scales[unknown] != 0 && scales[(u64)nodes[scalar.indices[entry]] * width + line] != 0;
+        const u64 node = nodes ? nodes[scalar.indices[entry]] : row;
+        const bool is_free = scales[unknown] != 0 && scales[node * width + line] != 0;
         for (u32 j = 0; j < width; ++j)
             values[(entry * width + line) * width + j] = is_free && j == line ? scalar.values[entry] : 0;
     }

@@ -288,7 +288,9 @@ impl Mesh {
     }
 
     pub(super) fn entities_of(&self, group: &Group) -> Result<Vec<Entities>> {
-        self.upload(group.places().map(|(block, local, cells)| ((group.dimension, block, local), cells.into())).collect())
+        self.upload(
+            group.places().map(|(block, local, cells)| ((group.dimension, block, local), cells.into())).collect(),
+        )
     }
 
     fn upload(&self, selection: Selection) -> Result<Vec<Entities>> {

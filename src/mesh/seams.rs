@@ -88,7 +88,8 @@ impl Mesh {
         if self.seams.list.is_empty() {
             bail!(Group, "the mesh comes from no file whose $Periodic section links two boundaries; {REMEDY}");
         }
-        let seam = |Seam { linear, sides: [from, to] }: &Seam| Ok((*linear, [self.entities_of(from)?, self.entities_of(to)?]));
+        let seam =
+            |Seam { linear, sides: [from, to] }: &Seam| Ok((*linear, [self.entities_of(from)?, self.entities_of(to)?]));
         self.seams.list.iter().map(seam).collect()
     }
 }

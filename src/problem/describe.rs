@@ -15,7 +15,7 @@ fn position(space: &Space, node: usize) -> Result<Vec<f64>> {
 }
 
 /// Numbers in brackets, to eight digits, with those that are negligible against `scale` as 0.
-fn tuple(values: &[f64], scale: f64) -> String {
+pub(super) fn tuple(values: &[f64], scale: f64) -> String {
     let number = |&value: &f64| match format!("{value:.7e}").parse::<f64>().unwrap_or(value) {
         value if value.abs() <= NEGLIGIBLE * scale => "0".to_owned(),
         value if (1e-4..1e8).contains(&value.abs()) => format!("{value}"),

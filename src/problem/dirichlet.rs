@@ -1,7 +1,5 @@
 //! A prescribed value on part of a mesh, as the user states it.
 
-use std::fmt;
-
 use crate::form::Expr;
 use crate::mesh::Region;
 
@@ -9,7 +7,8 @@ use crate::mesh::Region;
 ///
 /// The region may be points, edges, facets or cells; a name that stands in several dimensions gives their union. The
 /// value may hold the position, parameters and fields, and is evaluated at each solve, at those nodes alone. Where two
-/// constraints fix the same unknown, the later one in the list wins.
+/// constraints fix the same unknown they must agree, to a millionth of their largest values, unless one is
+/// [`overriding`](Self::overriding).
 #[derive(Clone, Debug)]
 pub struct Dirichlet {
     /// `None` is the whole boundary.
@@ -17,13 +16,14 @@ pub struct Dirichlet {
     pub(super) value: Expr,
     pub(super) component: Option<usize>,
     pub(super) part: Option<usize>,
+    pub(super) overrides: bool,
 }
 
 impl Dirichlet {
     /// The solution equals `value` on `region`. The value has the element's shape, or is the number 0.
     #[track_caller]
     pub fn new(region: impl Into<Region>, value: impl Into<Expr>) -> Self {
-        Self { region: Some(region.into()), value: value.into(), component: None, part: None }
+        Self { region: Some(region.into()), value: value.into(), component: None, part: None, overrides: false }
     }
 
     /// The solution is zero on `region`.
@@ -35,7 +35,7 @@ impl Dirichlet {
     /// The solution equals `value` on the whole boundary: every facet that lies in only one cell.
     #[track_caller]
     pub fn boundary(value: impl Into<Expr>) -> Self {
-        Self { region: None, value: value.into(), component: None, part: None }
+        Self { region: None, value: value.into(), component: None, part: None, overrides: false }
     }
 
     /// Fixes only this component, counted from 0 and row by row in a tensor. The value is then a scalar.
@@ -51,8 +51,15 @@ impl Dirichlet {
         Self { part: Some(part), ..self }
     }
 
+    /// Where this meets another Dirichlet constraint, this one holds: at the corners of a driven lid, say. Of several
+    /// that override, the last holds.
+    #[must_use]
+    pub fn overriding(self) -> Self {
+        Self { overrides: true, ..self }
+    }
+
     /// Names the constraint in an error's message.
-    pub(super) fn name(&self) -> impl fmt::Display {
+    pub(super) fn name(&self) -> String {
         match &self.region {
             Some(region) => format!("the constraint on {region}"),
             None => "the constraint on the boundary".to_owned(),

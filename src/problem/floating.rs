@@ -32,7 +32,7 @@ impl Freedom {
             prepared.declare(constraints.free_part(field, &name)?, &name)?;
         }
         let operator = prepared.operator().expect("a problem has a matrix");
-        let Some(loose) = find_floating(space, operator, constraints.fixed())? else { return Ok(()) };
+        let Some(loose) = find_floating(space, operator, constraints)? else { return Ok(()) };
         let count = loose.motions().count();
         if self.motions && count > MOST_NULL_VECTORS {
             bail!(

@@ -1,21 +1,32 @@
 //! Problems: forms and constraints put together and solved.
 
 mod bodies;
+mod combination;
 mod components;
 mod constraints;
 mod describe;
+mod directed;
 mod dirichlet;
+mod elimination;
 mod floating;
 mod linear;
+mod matching;
 mod motions;
 mod operator;
+mod periodic;
 mod projection;
 mod reactions;
+mod reduction;
+mod relations;
 mod resolved;
 mod support;
+mod tie;
+mod values;
 
 pub use constraints::{Constraint, Constraints};
 pub use dirichlet::Dirichlet;
 pub use linear::LinearProblem;
+pub use periodic::Periodic;
 pub use projection::{project, project_with_degree};
 pub use reactions::Reactions;
+pub use tie::Tie;

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::bodies::{Bodies, NONE};
+use super::resolved::Resolved;
 use crate::device::{Argument, Buffer, Device, Grid, Source, source};
 use crate::error::Result;
 use crate::space::Space;
@@ -67,18 +68,18 @@ struct Modes<'a> {
     sizes: Buffer<f64>,
 }
 
-/// Looks for bodies that the operator does not hold. The `fixed` unknowns are eliminated from it.
+/// Looks for bodies that the operator does not hold. The fixed unknowns are eliminated from it.
 pub(super) fn find_floating<'a>(
     space: &'a Space,
     operator: &Operator,
-    fixed: &Buffer<u8>,
+    constraints: &Resolved,
 ) -> Result<Option<Loose<'a>>> {
     if space.is_mixed() {
         return Ok(None);
     }
     let matrix = operator.matrix();
     assert!(matrix.rows() == space.unknowns() && matrix.block().0 == space.element().components());
-    let modes = Modes::new(space, Bodies::of(matrix, fixed)?)?;
+    let modes = Modes::new(space, Bodies::of(matrix, constraints.fixed())?)?;
     let (device, n, count) = (modes.device, modes.unknowns, modes.count);
 
     let scales = matrix.multiply_magnitudes(&modes.fill(count)?)?;
@@ -87,8 +88,10 @@ pub(super) fn find_floating<'a>(
     for first in (0..count).step_by(TOGETHER) {
         let group = (first..count.min(first + TOGETHER)).map(|mode| modes.fill(mode)).collect::<Result<Vec<_>>>()?;
         operator.apply_many(&group, &mut forces[..group.len()])?;
-        for (mode, forces) in (first..count).zip(&forces) {
-            modes.weigh(mode, fixed, forces.buffer(), scales.buffer(), &mut w)?;
+        for (mode, forces) in (first..count).zip(&mut forces) {
+            // An unknown that follows others need not follow the mode.
+            constraints.clear(forces)?;
+            modes.weigh(mode, constraints.prescribed(), forces.buffer(), scales.buffer(), &mut w)?;
         }
     }
     // Long rows come from high orders, whose bases carry more rounding error.

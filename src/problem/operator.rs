@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::describe;
 use super::floating::Freedom;
+use super::reduction::Reduced;
 use super::resolved::Resolved;
 use crate::assembly::{Inputs, MatrixAssembler};
 use crate::error::Result;
@@ -17,6 +18,8 @@ pub(super) struct ConstrainedMatrix {
     constraints: Arc<Resolved>,
     assembler: MatrixAssembler,
     matrix: Option<Matrix>,
+    /// Under ties, Tᵀ K T has a pattern of its own. It otherwise takes the place of K.
+    tied: Option<Reduced>,
     /// Whether the constraints have been applied to the latest values.
     is_reduced: bool,
     pub(super) setup: Setup,
@@ -40,6 +43,7 @@ impl ConstrainedMatrix {
             constraints: constraints.clone(),
             assembler: MatrixAssembler::new(space, bilinear)?,
             matrix: None,
+            tied: None,
             is_reduced: false,
             setup: Setup::default(),
             freedom: Freedom::default(),
@@ -70,12 +74,17 @@ impl ConstrainedMatrix {
 
     /// Tᵀ K T. It may take the place of K.
     pub(super) fn reduced(&mut self) -> Result<&Matrix> {
-        let matrix = self.matrix.as_mut().expect("the matrix is assembled first");
-        if !self.is_reduced && self.constraints.free_count() < matrix.rows() {
-            matrix.eliminate(self.constraints.fixed())?;
+        let mut matrix = self.matrix.as_mut().expect("the matrix is assembled first");
+        if !self.is_reduced {
+            if let Some(reduction) = &self.constraints.reduction {
+                matrix = reduction.fill(matrix, &mut self.tied)?;
+            }
+            if self.constraints.free_count() < matrix.rows() {
+                matrix.eliminate(self.constraints.fixed())?;
+            }
+            self.is_reduced = true;
         }
-        self.is_reduced = true;
-        Ok(matrix)
+        Ok(self.tied.as_ref().map(|tied| &tied.matrix).or(self.matrix.as_ref()).expect("it has been reduced"))
     }
 
     /// Runs some work with a solver for the reduced matrix. Its set-up is refreshed only if the matrix has new values.
@@ -97,7 +106,8 @@ impl ConstrainedMatrix {
     ) -> Result<T> {
         self.reduced()?;
         let Self { constraints, setup, freedom, .. } = self;
-        let (matrix, space) = (self.matrix.as_mut().expect("it has been reduced"), &constraints.space);
+        let matrix = self.tied.as_mut().map(|tied| &mut tied.matrix).or(self.matrix.as_mut());
+        let (matrix, space) = (matrix.expect("it has been reduced"), &constraints.space);
         let describe = |at| describe::unknown(space, at);
         let system = System::constrained(matrix, constraints.fixed(), &describe);
         let mut prepared = Prepared::new(solver, system, std::mem::take(setup), self.opening.take())?;

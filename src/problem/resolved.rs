@@ -4,8 +4,15 @@
 
 use std::sync::Arc;
 
-use super::components::{Components, clear, scatter};
+use rustc_hash::FxHashMap;
+
+use super::combination::Combination;
+use super::components::{Components, clear};
+use super::elimination::Term;
+use super::reduction::Reduction;
+use super::relations::Relations;
 use super::support::Support;
+use super::values::Values;
 use super::{Constraints, Reactions};
 use crate::assembly::Inputs;
 use crate::device::Buffer;
@@ -20,30 +27,86 @@ pub(super) struct Resolved {
     pub(super) rows: Buffer<u32>,
     /// The unknowns in a row of blocks.
     pub(super) width: usize,
+    /// (prescribed unknown, dependent, factor) wherever the second follows the first. They ascend.
+    pub(super) shares: Vec<(u32, u32, f64)>,
+    /// Absent where no unknown follows a free one, so that T is diagonal.
+    pub(super) reduction: Option<Reduction>,
     fixed: Buffer<u8>,
     fixed_count: usize,
+    /// Absent if they are all the fixed ones.
+    prescribed: Option<Buffer<u8>>,
+    values: Values,
+    /// g from the values, the dependents' rows of T, and the rows of Tᵀ at the unknowns that they follow.
+    lift: Combination,
+    follow: Combination,
+    gather: Combination,
 }
 
 impl Resolved {
     pub(super) fn new(space: &Space, constraints: &Constraints) -> Result<Arc<Self>> {
         let (device, width) = (space.mesh().device(), if space.is_mixed() { 1 } else { space.element().components() });
-        if space.unknowns() > u32::MAX as usize {
-            bail!(Unsupported, "a problem may have {} unknowns, and this one has {}", u32::MAX, space.unknowns());
+        let n = space.unknowns();
+        if n > u32::MAX as usize {
+            bail!(Unsupported, "a problem may have {} unknowns, and this one has {n}", u32::MAX);
         }
-        let (mut fixed, mut supports, mut all) = (device.zeros(space.unknowns())?, Vec::new(), Vec::new());
-        for constraint in &constraints.values {
-            let support = Support::new(space, constraint).map_err(|cause| cause.within(constraint.name()))?;
+        let Relations { values, supports, elimination, .. } = Relations::new(space, constraints)?;
+        let (prescribed, dependents) = (&elimination.prescribed, &elimination.dependents);
+        let mut given = Vec::from_iter(prescribed.iter().map(|it| (it.unknown, it.value, 1.0)));
+        let owners = prescribed.iter().filter(|_| !dependents.is_empty()).map(|it| (it.value, it.unknown));
+        let (owners, mut links, mut shares) = (FxHashMap::from_iter(owners), Vec::new(), Vec::new());
+        for dependent in dependents {
+            for &(term, factor) in &dependent.terms {
+                match term {
+                    Term::Unknown(free) => links.push((dependent.unknown, free, factor)),
+                    Term::Value(value) => {
+                        given.push((dependent.unknown, value, factor));
+                        shares.extend(owners.get(&value).map(|&owner| (owner, dependent.unknown, factor)));
+                    }
+                }
+            }
+        }
+        shares.sort_by_key(|share| share.0);
+
+        let marks = |unknowns: &[u32]| -> Result<Buffer<u8>> {
+            let mut marks = device.zeros(n)?;
             // SAFETY: the unknowns are the space's, and there is a mark for each.
-            unsafe { Components::all(1).mark(&support.unknowns_on_device, &mut fixed)? };
-            all.extend_from_slice(&support.unknowns);
-            supports.push(support);
-        }
-        all.sort();
-        all.dedup();
-        let mut rows = Vec::from_iter(all.iter().map(|unknown| unknown / width as u32));
+            unsafe { Components::all(1).mark(&device.upload(unknowns)?, &mut marks)? };
+            Ok(marks)
+        };
+        let mut fixed = Vec::from_iter(prescribed.iter().map(|it| it.unknown));
+        let prescribed = (!dependents.is_empty()).then(|| marks(&fixed)).transpose()?;
+        fixed.extend(dependents.iter().map(|it| it.unknown));
+        fixed.sort();
+        let held = supports.iter().filter(|support| !support.prescribes).flat_map(Support::unknowns);
+        let mut rows = Vec::from_iter(fixed.iter().copied().chain(held).map(|unknown| unknown / width as u32));
+        rows.sort();
         rows.dedup();
-        let rows = device.upload(rows)?;
-        Ok(Arc::new(Self { space: space.clone(), supports, rows, width, fixed, fixed_count: all.len() }))
+
+        let mut followed = Vec::from_iter(links.iter().map(|link| link.1));
+        followed.sort_unstable();
+        followed.dedup();
+        let turned = links.iter().map(|&(dependent, free, factor)| (free, dependent, factor));
+        let gathered = Vec::from_iter(followed.into_iter().map(|free| (free, free, 1.0)).chain(turned));
+        Ok(Arc::new(Self {
+            space: space.clone(),
+            supports,
+            rows: device.upload(rows)?,
+            width,
+            shares,
+            reduction: (!links.is_empty()).then(|| Reduction::new(space, width, &links, &fixed)).transpose()?,
+            fixed: marks(&fixed)?,
+            fixed_count: fixed.len(),
+            prescribed,
+            lift: Combination::new(device, (n, values.len()), given)?,
+            follow: Combination::new(device, (n, n), links)?,
+            gather: Combination::new(device, (n, n), gathered)?,
+            values,
+        }))
+    }
+
+    /// 1 for each unknown that a Dirichlet constraint sets, and 0 for the rest.
+    pub(super) fn prescribed(&self) -> &Buffer<u8> {
+        self.prescribed.as_ref().unwrap_or(&self.fixed)
     }
 
     /// 1 for each unknown that is prescribed or depends on others, and 0 for the rest.
@@ -62,12 +125,14 @@ impl Resolved {
 
     /// r ← Tᵀ r, which is zero at the fixed unknowns.
     pub(super) fn restrict(&self, residual: &mut Vector) -> Result<()> {
+        self.gather.apply(None, residual)?;
         self.clear(residual)
     }
 
     /// x ← T x, whatever x holds at the fixed unknowns.
     pub(super) fn extend(&self, vector: &mut Vector) -> Result<()> {
-        self.clear(vector)
+        self.clear(vector)?;
+        self.follow.apply(None, vector)
     }
 
     /// u ← T u + g: the free unknowns stay, and the others follow.
@@ -89,12 +154,8 @@ impl Resolved {
 
     /// g, which meets the constraints and is zero at the free unknowns.
     pub(super) fn values(&self, inputs: &Inputs) -> Result<Vector> {
-        let (mut all, one) = (Vector::zeros(self.fixed.device(), self.fixed.len())?, Components::all(1));
-        for support in &self.supports {
-            let values = support.values(inputs)?;
-            // SAFETY: the unknowns are distinct and the space's.
-            unsafe { scatter((&values, one), Some(&support.unknowns_on_device), (all.buffer_mut(), one))? };
-        }
+        let mut all = Vector::zeros(self.fixed.device(), self.fixed.len())?;
+        self.lift.apply(Some(&self.values.evaluate(inputs)?), &mut all)?;
         Ok(all)
     }
 

@@ -1,63 +1,83 @@
-//! The unknowns that a Dirichlet constraint fixes, and its values there.
+//! The unknowns that a constraint on a region concerns.
 
-use super::Dirichlet;
 use super::components::Components;
-use crate::assembly::{Inputs, Interpolator};
-use crate::device::Buffer;
 use crate::error::{Result, bail};
+use crate::mesh::{Entities, Region};
 use crate::space::Space;
 
-/// One constraint, resolved.
+/// Some components of some nodes of one part of a space.
 pub(super) struct Support {
-    pub(super) name: String,
-    /// The part of the space, which is 0 unless that is mixed, and the nodes of that part.
+    /// 0 unless the space is mixed.
     pub(super) part: usize,
-    pub(super) nodes: Buffer<u32>,
-    /// Ascending: the fixed components of each node in turn.
-    pub(super) unknowns: Vec<u32>,
-    pub(super) unknowns_on_device: Buffer<u32>,
-    value: Interpolator,
+    /// Those of the part, ascending.
+    pub(super) nodes: Vec<u32>,
+    pub(super) components: Components,
+    /// The part's first unknown.
+    offset: usize,
+    /// Whether it is that of a Dirichlet constraint.
+    pub(super) prescribes: bool,
 }
 
 impl Support {
-    pub(super) fn new(space: &Space, constraint: &Dirichlet) -> Result<Self> {
-        if space.is_mixed() && constraint.part.is_none() {
+    /// On a region, or else on the whole boundary.
+    pub(super) fn new(
+        space: &Space,
+        part: Option<usize>,
+        region: Option<&Region>,
+        component: Option<usize>,
+    ) -> Result<Self> {
+        if space.is_mixed() && part.is_none() {
             bail!(Argument, "the space is mixed, so say which of its parts is constrained, as with .part(0)");
         }
-        let part = constraint.part.unwrap_or(0);
-        let (space, offset) = space.part_at(part)?;
-        let (mesh, size) = (space.mesh(), space.element().components());
-        if !space.element().is_continuous() {
-            bail!(
-                Unsupported,
-                "a discontinuous space has no nodes that cells share, so it takes no Dirichlet constraints; use \
-                 Element::lagrange, or impose the value with a term of the form"
-            );
-        }
-        let components = match constraint.component {
-            None => Components::all(size),
-            Some(component) if component < size => Components::one(component, size),
-            Some(component) => bail!(Argument, "there is no component {component}: the element has {size}, from 0"),
-        };
-        let entities = match &constraint.region {
-            Some(region) => mesh.entities(region, None)?,
-            None => mesh.boundary()?,
+        let entities = match region {
+            Some(region) => space.mesh().entities(region, None)?,
+            None => space.mesh().boundary()?,
         };
         if entities.is_empty() {
             bail!(Group, "the mesh is closed and has no boundary; constrain a group instead");
         }
-        let value = Interpolator::new(space, constraint.value, components.width)?;
-        let nodes = space.nodes_on(&entities)?;
-        if nodes.len() == 0 {
-            bail!(Group, "the element has no node there, as at a point that is no vertex; choose another region");
-        }
-        let unknowns = components.of_nodes(&nodes.to_host()?, offset);
-        let unknowns_on_device = mesh.device().upload(&unknowns)?;
-        Ok(Self { name: constraint.name().to_string(), part, nodes, unknowns, unknowns_on_device, value })
+        Self::on(space, part.unwrap_or(0), &entities, component)
     }
 
-    /// The value of each of the unknowns.
-    pub(super) fn values(&self, inputs: &Inputs) -> Result<Buffer<f64>> {
-        self.value.at_nodes(Some(&self.nodes), inputs).map_err(|cause| cause.within(&self.name))
+    pub(super) fn on(space: &Space, part: usize, entities: &[Entities], component: Option<usize>) -> Result<Self> {
+        let (space, offset) = space.part_at(part)?;
+        let (size, has_moments) = (space.element().components(), space.element().piola().is_some());
+        if !space.element().is_continuous() {
+            bail!(
+                Unsupported,
+                "a discontinuous space has no nodes that cells share, so it takes no Dirichlet constraints or ties on \
+                 a region; use Element::lagrange, or impose the value with a term of the form"
+            );
+        }
+        let components = match component {
+            None => Components::all(size),
+            Some(_) if has_moments => bail!(
+                Argument,
+                "the unknowns of a Nedelec or Raviart-Thomas space have no components; give the whole vector, whose \
+                 tangential or normal part is then fixed"
+            ),
+            Some(component) if component < size => Components::one(component, size),
+            Some(component) => bail!(Argument, "there is no component {component}: the element has {size}, from 0"),
+        };
+        let nodes = space.nodes_on(entities)?.to_host()?.into_owned();
+        if nodes.is_empty() && has_moments {
+            bail!(Group, "no unknown lies there; a Nedelec trace needs edges, and a Raviart-Thomas one facets");
+        }
+        if nodes.is_empty() {
+            bail!(Group, "the element has no node there, as at a point that is no vertex; choose another region");
+        }
+        Ok(Self { part, nodes, components, offset, prescribes: false })
+    }
+
+    /// Ascending: the components of each node in turn.
+    pub(super) fn unknowns(&self) -> Vec<u32> {
+        self.components.of_nodes(&self.nodes, self.offset)
+    }
+
+    pub(super) fn holds(&self, unknown: u32) -> bool {
+        let Components { first, width, size } = self.components;
+        (unknown as usize).checked_sub(self.offset).is_some_and(|own| {
+            (first..first + width).contains(&(own % size)) && self.nodes.binary_search(&((own / size) as u32)).is_ok()
+        })
     }
 }

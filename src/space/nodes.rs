@@ -1,5 +1,6 @@
 //! A space's nodes: which lie on an entity, and where they are.
 
+use nalgebra::Vector3;
 use rayon::prelude::*;
 
 use super::Space;
@@ -73,6 +74,24 @@ impl Space {
             marks.insert(&table.select(cells)?.take(closure, table.rows)?.entries)?;
         }
         marks.list()
+    }
+
+    /// Where some nodes lie, on the host.
+    pub(crate) fn places_of(&self, nodes: &[u32]) -> Result<Vec<Vector3<f64>>> {
+        let axes = self.mesh().space_dimension();
+        assert!(nodes.iter().all(|&node| (node as usize) < self.node_count()));
+        // SAFETY: the nodes are checked above.
+        let places = unsafe { self.node_positions()?.gather(&self.mesh().device().upload(nodes)?, axes)? };
+        let padded = |x: &[f64]| Vector3::from_fn(|k, _| x.get(k).copied().unwrap_or(0.0));
+        Ok(places.to_host()?.chunks(axes).map(padded).collect())
+    }
+
+    /// The nodes of the cell that holds a point, and the value of the basis function of each there.
+    pub(crate) fn weights_at(&self, point: &[f64]) -> Result<(Vec<u32>, Vec<f64>)> {
+        let (located, dimension) = (self.mesh().locate(point)?, self.mesh().dimension());
+        let table = &self.tables()[located.block];
+        let nodes = table.entries.read(located.cell * table.arity..(located.cell + 1) * table.arity)?.into_owned();
+        Ok((nodes, basis_values(self.basis(located.block)?, dimension, &[located.reference])))
     }
 
     /// Where each node lies, through the cells' curved geometry: `[node][space dimension]`.

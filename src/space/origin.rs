@@ -118,6 +118,6 @@ impl Space {
             }
             matrix
         };
-        Ok(LowerOrder { interpolation, nodes, origin: Arc::new(coarse) })
+        Ok(LowerOrder { interpolation, nodes, ties: None, origin: Arc::new(coarse) })
     }
 }

@@ -56,6 +56,8 @@ pub(crate) struct LowerOrder {
     pub(crate) interpolation: Matrix,
     /// For each of its nodes, the node of the higher order at the same place.
     pub(crate) nodes: Buffer<u32>,
+    /// Where some of its unknowns follow others: the matrix that gives all from the free ones, in blocks of nodes.
+    pub(crate) ties: Option<Arc<Matrix>>,
     pub(crate) origin: Arc<dyn Origin>,
 }
 

@@ -3,7 +3,9 @@
 mod assembly;
 mod bracket;
 mod cases;
+mod checks;
 mod common;
+mod constraints;
 mod convergence;
 mod corpus;
 mod factor;
@@ -18,6 +20,7 @@ mod mesh_matrix;
 mod meshes;
 mod mixed;
 mod multigrid;
+mod periodic;
 mod poisson;
 mod problems;
 mod selector;

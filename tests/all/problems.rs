@@ -3,6 +3,7 @@
 use gusset::prelude::*;
 use gusset::{Criterion, ErrorKind, Format, Method, Operator, Preconditioner, Stage};
 
+use crate::checks::{assert_close, assert_fails, assert_field};
 use crate::common::devices;
 
 fn square(device: &Device, cell_type: CellType, element: Element) -> Space {
@@ -15,24 +16,6 @@ fn laplace(space: &Space) -> Form {
 
 fn problem(space: &Space, bilinear: Form, linear: Form, constraints: &[Dirichlet]) -> LinearProblem {
     LinearProblem::new(space, bilinear, linear, constraints).unwrap().tolerance(1e-13)
-}
-
-#[track_caller]
-fn assert_close(found: &[f64], expected: &[f64]) {
-    let scale = expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
-    assert_eq!(found.len(), expected.len());
-    assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= 1e-10 * scale), "{found:?} is not {expected:?}");
-}
-
-#[track_caller]
-fn assert_field(field: &Field, exact: impl FnMut(&[f64], &mut [f64])) {
-    assert_close(&field.values().unwrap(), &Field::from_fn(field.space(), exact).unwrap().values().unwrap());
-}
-
-#[track_caller]
-fn assert_fails<T: std::fmt::Debug>(result: gusset::Result<T>, kind: ErrorKind, words: &str) {
-    let error = result.unwrap_err();
-    assert!(error.kind() == kind && error.to_string().contains(words), "{:?}: {error}", error.kind());
 }
 
 #[test]
@@ -83,9 +66,9 @@ fn values_come_from_position_and_fields_and_only_where_they_are_needed() {
         let field = Field::from_fn(&space, exact).unwrap();
         let constraints = [
             Dirichlet::boundary(vector((x * x - y * y, 99.0))),
-            Dirichlet::new(["xmin", "ymin", "ymax"], given),
+            Dirichlet::new(["xmin", "ymin", "ymax"], given).overriding(),
             // This is NaN on the left of the mesh.
-            Dirichlet::new("xmax", 2.0 * y * sqrt(x - 1.0)).component(1),
+            Dirichlet::new("xmax", 2.0 * y * sqrt(x - 1.0)).component(1).overriding(),
         ];
         let mut problem = problem(&space, laplace(&space), Form::zero(), &constraints);
         assert_field(&problem.solve(&Inputs::new().field(given, &field)).unwrap(), exact);

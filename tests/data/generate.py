@@ -1,8 +1,9 @@
-"""Writes the meshes in formats/ and types/ beside this file, with Gmsh 4.15 and meshio 5.3.
+"""Writes the meshes in formats/, types/ and periodic/ beside this file, with Gmsh 4.15 and meshio 5.3.
 
 pip install gmsh meshio && python tests/data/generate.py
 """
 
+import math
 from pathlib import Path
 
 import gmsh
@@ -87,9 +88,56 @@ def solids() -> None:
         save(f"types/{name}.msh", MshFileVersion=4.1, Binary=1)
 
 
+def laminate() -> None:
+    """A unit cube of tetrahedra in two layers, which meet at x = 0.4. It is periodic along each axis."""
+    gmsh.clear()
+    occ = gmsh.model.occ
+    occ.fragment([(3, occ.addBox(0, 0, 0, 0.4, 1, 1))], [(3, occ.addBox(0.4, 0, 0, 0.6, 1, 1))])
+    occ.synchronize()
+    centres = {tag: occ.getCenterOfMass(2, tag) for _, tag in gmsh.model.getEntities(2)}
+    for axis, name in enumerate("xyz"):
+        low, high = (
+            sorted((t for t in centres if abs(centres[t][axis] - end) < 1e-9), key=lambda t: centres[t][0])
+            for end in (0, 1)
+        )
+        shift = [float(i == j or (i, j) == (axis, 3)) for i in range(4) for j in range(4)]
+        gmsh.model.mesh.setPeriodic(2, high, low, shift)
+        gmsh.model.addPhysicalGroup(2, low, name=f"{name}min")
+        gmsh.model.addPhysicalGroup(2, high, name=f"{name}max")
+    gmsh.model.addPhysicalGroup(3, [1], name="soft")
+    gmsh.model.addPhysicalGroup(3, [2], name="hard")
+    gmsh.model.mesh.setSize(gmsh.model.getEntities(0), 0.7)
+    gmsh.model.mesh.generate(3)
+    for version, binary in [(2.2, 0), (2.2, 1), (4.0, 0), (4.1, 0), (4.1, 1)]:
+        name = f"periodic/laminate_v{10 * version:.0f}_{'binary' if binary else 'text'}.msh"
+        save(name, MshFileVersion=version, Binary=binary)
+
+
+def sector() -> None:
+    """A sixth of the ring between the radii 1 and 2, in curved triangles. It is periodic under its rotation."""
+    gmsh.clear()
+    geo, cos, sin = gmsh.model.geo, math.cos(math.pi / 3), math.sin(math.pi / 3)
+    for x, y in [(0, 0), (1, 0), (2, 0), (2 * cos, 2 * sin), (cos, sin)]:
+        geo.addPoint(x, y, 0, 0.3)
+    sides = [geo.addLine(2, 3), geo.addCircleArc(3, 1, 4), geo.addLine(5, 4), geo.addCircleArc(2, 1, 5)]
+    geo.addPlaneSurface([geo.addCurveLoop([1, 2, -3, -4])])
+    geo.synchronize()
+    gmsh.model.mesh.setPeriodic(1, [3], [1], [cos, -sin, 0, 0, sin, cos, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1])
+    for side, name in zip(sides, ["first", "outer", "last", "inner"], strict=True):
+        gmsh.model.addPhysicalGroup(1, [side], name=name)
+    gmsh.model.addPhysicalGroup(2, [1], name="ring")
+    gmsh.option.setNumber("Mesh.SecondOrderIncomplete", 0)
+    gmsh.option.setNumber("Mesh.SecondOrderLinear", 0)
+    gmsh.model.mesh.generate(2)
+    gmsh.model.mesh.setOrder(2)
+    save("periodic/sector.msh", MshFileVersion=4.1, Binary=0)
+
+
 if __name__ == "__main__":
     gmsh.initialize()
     gmsh.option.setNumber("General.Verbosity", 2)
     plate()
     solids()
+    laminate()
+    sector()
     gmsh.finalize()

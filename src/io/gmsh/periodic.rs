@@ -57,7 +57,8 @@ impl Points<'_> {
         let [from, to] = [0, 1].map(|end| pairs.iter().map(|pair| self.at(pair[end])).sum::<Vector3<f64>>());
         let [from, to] = [from, to].map(|sum| sum / pairs.len() as f64);
         let fit = |linear: Matrix3<f64>| {
-            Some(Map { linear, shift: to - linear * from }).filter(|map| pairs.iter().all(|&pair| self.takes(map, pair)))
+            Some(Map { linear, shift: to - linear * from })
+                .filter(|map| pairs.iter().all(|&pair| self.takes(map, pair)))
         };
         if let Some(Map { linear, .. }) = given {
             return fit(linear).or_else(|| fit(linear.try_inverse()?));
@@ -103,7 +104,8 @@ pub(super) fn seams(links: &[Link], coordinates: &[f64], dimension: usize) -> Se
     }
     let Some(classes) = classes(links) else { return refuse(format!("they make more than {MOST} nodes the same")) };
     let pairs_of = |map: &Map| {
-        let all = classes.iter().flat_map(|class| class.iter().flat_map(|&from| class.iter().map(move |&to| [from, to])));
+        let all =
+            classes.iter().flat_map(|class| class.iter().flat_map(|&from| class.iter().map(move |&to| [from, to])));
         (map.linear, all.filter(|&pair| points.takes(map, pair)).collect())
     };
     SeamData { maps: maps.iter().map(pairs_of).collect(), paired, fault: None }

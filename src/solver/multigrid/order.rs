@@ -1,5 +1,7 @@
 //! The prolongation from a space of lower polynomial order.
 
+use std::sync::Arc;
+
 use super::KERNELS;
 use super::aggregates::count_stranded;
 use super::scales::Scales;
@@ -26,28 +28,38 @@ pub(super) struct Interpolation {
     scalar: Matrix,
     /// The fine node at each coarse one.
     nodes: Buffer<u32>,
+    ties: Option<Arc<Matrix>>,
 }
 
 impl Interpolation {
     /// Gives also a prolongation that is still to be filled, and the coarse modes.
     pub(super) fn new(lower: LowerOrder, width: usize, modes: &Modes) -> Result<(Self, Matrix, Modes)> {
-        let LowerOrder { interpolation: scalar, nodes, .. } = lower;
+        let LowerOrder { interpolation: scalar, nodes, ties, .. } = lower;
         assert!(scalar.rows() * width * modes.count == modes.values.len());
         // SAFETY: the nodes are those of the modes.
         let coarse = Modes { values: unsafe { modes.values.gather(&nodes, width * modes.count)? }, ..*modes };
-        let prolongation = Matrix::unfilled(scalar.pattern().clone(), (width, width), false)?;
-        Ok((Self { scalar, nodes }, prolongation, coarse))
+        let tied = ties.as_ref().map(|ties| scalar.pattern().times(ties.pattern())).transpose()?;
+        let prolongation = Matrix::unfilled(tied.unwrap_or_else(|| scalar.pattern().clone()), (width, width), false)?;
+        Ok((Self { scalar, nodes, ties }, prolongation, coarse))
     }
 
     /// Fills the prolongation. An unknown that is fixed on the fine level is left out on both.
     pub(super) fn fill(&self, scales: &Scales, out: &mut Matrix) -> Result<()> {
-        let (Self { scalar, nodes }, width, n) = (self, out.block().0, out.rows());
+        let Some(ties) = &self.ties else { return self.repeat(scales, Some(&self.nodes), out) };
+        let mut repeated = Matrix::unfilled(self.scalar.pattern().clone(), out.block(), false)?;
+        self.repeat(scales, None, &mut repeated)?;
+        out.fill_product(&repeated, ties)
+    }
+
+    /// The interpolation in each component, but for fixed rows and, if their `nodes` are given, fixed columns.
+    fn repeat(&self, scales: &Scales, nodes: Option<&Buffer<u32>>, out: &mut Matrix) -> Result<()> {
+        let (scalar, width, n) = (&self.scalar, out.block().0, out.rows());
         assert!(scales.0.len() == n);
         if let Some(gpu) = scalar.device().gpu() {
             let kernel = gpu.kernel(KERNELS, "repeat_weights", &[])?;
             // SAFETY: the prolongation has the interpolation's pattern, whose columns each have a fine node.
             return unsafe {
-                kernel.launch(Grid::over(n), &[&n, &width, &scalar.argument(), nodes, &scales.0, out.values()])
+                kernel.launch(Grid::over(n), &[&n, &width, &scalar.argument(), &nodes, &scales.0, out.values()])
             };
         }
         let (pattern, is_free) =
@@ -59,7 +71,8 @@ impl Interpolation {
                 let weights = pattern.host_row(row).iter().zip(&scalar.values().host()[pattern.host_entries(row)]);
                 for ((&column, &weight), block) in weights.zip(blocks.chunks_exact_mut(width * width)) {
                     for line in 0..width {
-                        let both = is_free(row, line) && is_free(nodes.host()[column as usize] as usize, line);
+                        let node = nodes.map_or(row, |nodes| nodes.host()[column as usize] as usize);
+                        let both = is_free(row, line) && is_free(node, line);
                         block[line * (width + 1)] = if both { weight } else { 0.0 };
                     }
                 }

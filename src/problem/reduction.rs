@@ -1,0 +1,121 @@
+//! The matrix Tᵀ K T of constraints under which some unknowns depend on others.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::device::Device;
+use crate::error::Result;
+use crate::space::Space;
+use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern, Span, Subspace};
+
+/// T plus a 1 on the diagonal of each fixed unknown, which so keeps a diagonal entry in the product.
+pub(super) struct Reduction {
+    right: Matrix,
+    left: Matrix,
+    origin: Arc<dyn Origin>,
+}
+
+/// The product for one matrix. Its patterns serve every refill.
+pub(super) struct Reduced {
+    halfway: Arc<Pattern>,
+    pub(super) matrix: Matrix,
+}
+
+impl Reduction {
+    /// The `links` are (dependent, free unknown, factor), by ascending dependent. The `fixed` unknowns ascend too.
+    pub(super) fn new(space: &Space, width: usize, links: &[(u32, u32, f64)], fixed: &[u32]) -> Result<Self> {
+        let device = space.mesh().device();
+        let right = extension(device, (0..space.unknowns(), width), links, &[])?;
+        let tied = |part: &Space, first: usize| -> Result<Arc<dyn Origin>> {
+            let unknowns = (first..first + part.unknowns(), part.element().components());
+            let ties = Arc::new(extension(device, unknowns, links, fixed)?);
+            Ok(Arc::new(Tied { free: Arc::new(part.clone()), ties: Some(ties), spans: Vec::new() }))
+        };
+        let origin = if space.is_mixed() {
+            let spans = space.spans().into_iter().zip(space.parts());
+            let spans = spans.map(|(span, (part, first))| Ok(Span { origin: tied(part, first)?, ..span }));
+            Arc::new(Tied { free: Arc::new(space.clone()), ties: None, spans: spans.collect::<Result<_>>()? })
+        } else {
+            tied(space, 0)?
+        };
+        Ok(Self { left: right.transposed()?, right, origin })
+    }
+
+    /// Fills the product, whose fixed unknowns are still to be eliminated.
+    pub(super) fn fill<'a>(&self, matrix: &Matrix, reduced: &'a mut Option<Reduced>) -> Result<&'a mut Matrix> {
+        let reduced = match reduced {
+            Some(reduced) => reduced,
+            empty => {
+                let halfway = matrix.pattern().times(self.right.pattern())?;
+                let product = Matrix::unfilled(self.left.pattern().times(&halfway)?, matrix.block(), false)?;
+                empty.insert(Reduced { halfway, matrix: product.with_origin(Some(self.origin.clone())) })
+            }
+        };
+        let mut halfway = Matrix::unfilled(reduced.halfway.clone(), matrix.block(), false)?;
+        halfway.fill_product(matrix, &self.right)?;
+        reduced.matrix.set_symmetric(matrix.is_symmetric());
+        reduced.matrix.fill_product(&self.left, &halfway)?;
+        Ok(&mut reduced.matrix)
+    }
+}
+
+/// The identity on a range of unknowns, in blocks of a width, plus the links within the range. The diagonal is zero at
+/// the `cleared` unknowns.
+fn extension(
+    device: &Device,
+    (unknowns, width): (Range<usize>, usize),
+    links: &[(u32, u32, f64)],
+    cleared: &[u32],
+) -> Result<Matrix> {
+    let own = |unknown: u32| unknowns.contains(&(unknown as usize)).then(|| unknown as usize - unknowns.start);
+    let mut links = links.iter().filter_map(|&(row, column, by)| Some((own(row)?, own(column)?, by))).peekable();
+    let mut cleared = cleared.iter().filter_map(|&unknown| own(unknown)).peekable();
+    let (nodes, size) = (unknowns.len() / width, width * width);
+    let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    for node in 0..nodes {
+        indices.push(node as u32);
+        for line in 0..width {
+            let is_kept = cleared.next_if_eq(&(node * width + line)).is_none();
+            values.extend((0..width).map(|column| f64::from(is_kept && column == line)));
+        }
+        while let Some((row, column, factor)) = links.next_if(|link| link.0 / width == node) {
+            indices.push((column / width) as u32);
+            values.extend((0..size).map(|at| if at == row % width * width + column % width { factor } else { 0.0 }));
+        }
+        offsets.push(indices.len());
+    }
+    let mut matrix = Matrix::from_block_csr(device, (nodes, nodes), (width, width), offsets, indices, values)?;
+    matrix.set_symmetric(false);
+    Ok(matrix)
+}
+
+/// A space under ties. Its subspace of lower order has the same ties, so that a coarse function is periodic too.
+struct Tied {
+    free: Arc<dyn Origin>,
+    ties: Option<Arc<Matrix>>,
+    spans: Vec<Span>,
+}
+
+impl Origin for Tied {
+    fn modes(&self) -> Result<Modes> {
+        self.free.modes()
+    }
+
+    fn lower_order(&self) -> Result<Option<LowerOrder>> {
+        let (Some(lower), Some(ties)) = (self.free.lower_order()?, &self.ties) else { return Ok(None) };
+        // SAFETY: the nodes are the space's, as are the rows and columns of the ties.
+        let coarse =
+            unsafe { ties.select_rows(&lower.nodes)?.transposed()?.select_rows(&lower.nodes)? }.transposed()?;
+        let ties = Some(Arc::new(coarse));
+        let origin = Arc::new(Self { free: lower.origin, ties: ties.clone(), spans: Vec::new() });
+        Ok(Some(LowerOrder { origin, ties, ..lower }))
+    }
+
+    fn subspaces(&self) -> Result<Vec<Subspace>> {
+        self.free.subspaces()
+    }
+
+    fn spans(&self) -> Vec<Span> {
+        self.spans.clone()
+    }
+}
