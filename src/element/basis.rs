@@ -1,8 +1,11 @@
 //! Nodal bases on the reference cells.
 
+mod portable;
+
 use std::sync::OnceLock;
 
 use nalgebra::DMatrix;
+pub(crate) use portable::source_with_basis;
 
 use super::jacobi::polynomial;
 use super::{CellType, Lattice, Shape};

@@ -13,7 +13,7 @@ mod symmetric;
 mod tests;
 mod vectorial;
 
-pub(crate) use basis::Basis;
+pub(crate) use basis::{Basis, source_with_basis};
 pub use cell_type::CellType;
 pub(crate) use lattice::Lattice;
 pub(crate) use pose::Pose;

@@ -123,7 +123,7 @@ impl Shape {
     ///
     /// Except on a pyramid, they are the barycentric coordinates of the simplices whose product the cell is.
     #[rustfmt::skip]
-    pub(super) const fn bounds(self) -> &'static [[i32; 4]] {
+    pub(crate) const fn bounds(self) -> &'static [[i32; 4]] {
         const X: [i32; 4] = [0, 1, 0, 0];
         const Y: [i32; 4] = [0, 0, 1, 0];
         const Z: [i32; 4] = [0, 0, 0, 1];

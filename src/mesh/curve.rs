@@ -51,6 +51,11 @@ impl Curve {
     }
 }
 
+/// The state machine of the curve in this many dimensions, for a kernel: two bytes for each state and octant.
+pub(super) fn steps(dimension: usize) -> Vec<u8> {
+    Curve::new(dimension).steps.as_flattened().iter().flat_map(|&(place, next)| [place, next]).collect()
+}
+
 /// Sorts `items` along a Hilbert curve through their points. Items at one point keep their order.
 pub(super) fn sort(items: &mut [u32], point: &(impl Fn(u32) -> Point + Sync)) {
     sort_along(&[1, 2, 3].map(Curve::new), items, point);
@@ -89,7 +94,8 @@ fn sort_along(curves: &[Curve; 3], items: &mut [u32], point: &(impl Fn(u32) -> P
 }
 
 /// A box with sides along the axes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(super) struct Bounds {
     pub low: Point,
     pub high: Point,

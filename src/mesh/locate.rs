@@ -1,29 +1,25 @@
-//! Finds the cell that holds a point, and the point's reference coordinates there.
-
-use std::borrow::Cow;
+//! Finds the cell that holds each of many points, and the point's reference coordinates there.
 
 use rayon::prelude::*;
 
-use super::Mesh;
-use super::curve::{self, Bounds};
-use super::group::linear_type;
-use super::host::{Host, Part, Point, abs, add, dot, pad, sub};
-use super::jacobian::{ROUNDING, adjugate, complete, magnitudes, tabulate, tangents};
-use crate::element::{Basis, CellType, Shape};
-use crate::error::{Result, bail};
+use super::curve::Bounds;
+use super::host::{Host, Point, dot, pad};
+use super::inversion::{EXACT, Inversion, Piece, pieces};
+use super::jacobian::ROUNDING;
+use super::tree::{FAN, Tree};
+use super::{Mesh, Region};
+use crate::device::{Buffer, Gpu, Grid, Source};
+use crate::element::{Basis, source_with_basis};
+use crate::error::{Error, Result, bail, error};
+use crate::sparse::Marks;
+
+pub(super) const KERNEL: Source = source_with_basis!("mesh/locate.cuh");
 
 /// How far outside a cell a point may lie, relative to the cell's size and beyond the rounding of coordinates.
-const TOLERANCE: f64 = 1e-8;
+pub(super) const TOLERANCE: f64 = 1e-8;
 
-/// A point that misses a cell by less than this share is in it as much as in any other.
-const EXACT: f64 = 1e-12;
-
-/// The cells in a leaf of the tree, and the children of its other boxes.
-const FAN: usize = 8;
-
-/// A bound on the Lebesgue constants of the geometry bases: no point of a cell is further from where the straight
-/// cell has it than this many times the furthest node.
-pub(super) const OVERSHOOT: f64 = 8.0;
+/// A point that is this far inside a reference cell lies in none of its neighbours.
+const INWARD: f64 = 1e-3;
 
 /// A point in a cell.
 #[derive(Clone, Copy, Debug)]
@@ -35,23 +31,58 @@ pub(crate) struct Located {
     pub reference: [f64; 3],
 }
 
-/// A tree of boxes round the cells.
-pub(super) struct Locator {
-    /// The mesh's arrays, if they are on a GPU.
-    copy: Option<Host<'static>>,
-    /// By block, the linear basis at the nodes past the corners, as `[node][corner]`.
-    straight: Vec<Vec<f64>>,
-    /// The cells along a space-filling curve.
-    cells: Vec<u32>,
-    /// Box `i` of a level holds items `FAN * i..FAN * (i + 1)` of the one before, or of `cells`. The last has one box.
-    levels: Vec<Vec<Bounds>>,
+/// Where each of some points lies, on the mesh's device.
+pub(crate) struct Locations {
+    /// The block, or [`OUTSIDE`](Self::OUTSIDE).
+    pub blocks: Buffer<u32>,
+    /// Within the block.
+    pub cells: Buffer<u32>,
+    /// Always in the closed reference cell.
+    pub references: Buffer<[f64; 3]>,
+}
+
+impl Locations {
+    pub(crate) const OUTSIDE: u32 = u32::MAX;
+}
+
+/// What a search may find.
+#[derive(Default)]
+pub(crate) struct Query<'a> {
+    /// Only cells of this region.
+    pub region: Option<&'a Region>,
+    /// A point that is in no cell takes the nearest point of the mesh, if that is no further than this.
+    pub distance: f64,
+    /// For each point a cell of the same mesh, which is taken if it holds the point.
+    pub preferred: Option<&'a Locations>,
+}
+
+impl Query<'_> {
+    pub(crate) fn check_distance(distance: f64) -> Result<()> {
+        if !(distance >= 0.0 && distance.is_finite()) {
+            bail!(Argument, "the distance is {distance}; it must be finite and not negative");
+        }
+        Ok(())
+    }
 }
 
 impl Mesh {
-    /// The cell that holds a point. Of several, it is the first in the order given.
-    ///
-    /// The point may go on with the mesh's dropped coordinates.
+    /// The cell that holds one point of the user's, as [`locate_all`](Self::locate_all) finds it.
     pub(crate) fn locate(&self, point: &[f64]) -> Result<Located> {
+        let mut coordinates = Vec::new();
+        self.push_point(point, &mut coordinates)?;
+        let found = self.locate_all(&self.device().upload(coordinates)?, &Query::default())?;
+        let block = found.blocks.get(0)?;
+        if block == Locations::OUTSIDE {
+            let remedy =
+                "check its unit, or move it inwards if it is on a curved boundary that the cells only approximate";
+            return Err(self.outside_error(&format!("the point {point:?}"), None, remedy));
+        }
+        Ok(Located { block: block as usize, cell: found.cells.get(0)? as usize, reference: found.references.get(0)? })
+    }
+
+    /// Checks a user's point, which may go on with the dropped coordinates, and appends the others. A point off the
+    /// mesh's plane goes to infinity, where no search finds it.
+    pub(crate) fn push_point(&self, point: &[f64], coordinates: &mut Vec<f64>) -> Result<()> {
         let (width, dropped) = (self.space_dimension(), self.dropped_coordinates());
         if !(width..=width + dropped.len()).contains(&point.len()) {
             bail!(Argument, "a point of this mesh has {width} coordinates, and {point:?} has {}", point.len());
@@ -59,198 +90,176 @@ impl Mesh {
         if !point.iter().all(|x| x.is_finite()) {
             bail!(NotFinite, "the point {point:?} is not finite");
         }
-        // Not built inside `get_or_init`: a rayon thread that waits there could take up another call of this.
-        let locator = match self.data.locator.get() {
-            Some(locator) => locator,
-            None => {
-                let built = Locator::new(self)?;
-                self.data.locator.get_or_init(|| built)
-            }
+        let size = self.tree()?.size();
+        let off = |(given, plane): (&f64, &f64)| (given - plane).abs() > TOLERANCE * size + ROUNDING * plane.abs();
+        let apart = point[width..].iter().zip(dropped).any(off);
+        coordinates.extend_from_slice(if apart { &[f64::INFINITY; 3][..width] } else { &point[..width] });
+        Ok(())
+    }
+
+    /// The error for what a search did not find.
+    pub(crate) fn outside_error(&self, what: &str, region: Option<&Region>, remedy: &str) -> Error {
+        let Bounds { low, high } = match self.tree() {
+            Ok(tree) => tree.root,
+            Err(error) => return error,
         };
-        let host = match &locator.copy {
-            Some(copy) => copy,
-            None => &self.host()?,
-        };
-        let Bounds { low, high } = locator.levels[locator.levels.len() - 1][0];
-        let size = (0..width).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
-        for ((&given, &plane), axis) in point[width..].iter().zip(dropped).zip(&["x", "y", "z"][width..]) {
-            if (given - plane).abs() > TOLERANCE * size + ROUNDING * plane.abs() {
-                bail!(Argument, "the point {point:?} is outside the mesh, all of which lies at {axis} = {plane:?}");
-            }
+        let (width, dropped) = (self.space_dimension(), self.dropped_coordinates());
+        let extent = Vec::from_iter((0..width).map(|axis| format!("[{:.3e}, {:.3e}]", low[axis], high[axis])));
+        let planes = ["x", "y", "z"][width..]
+            .iter()
+            .zip(dropped)
+            .map(|(axis, plane)| format!(" and lies at {axis} = {plane:?}"));
+        let group = region.map_or(String::new(), |region| format!("group {region} of "));
+        let (extent, planes) = (extent.join(" x "), String::from_iter(planes));
+        error!(Argument, "{what} is outside {group}the mesh, which lies within about {extent}{planes}; {remedy}")
+    }
+
+    /// For each block, a mark on each cell of a region.
+    pub(crate) fn cell_marks(&self, region: &Region) -> Result<Vec<Marks>> {
+        let marks = self.blocks().iter().map(|block| Marks::new(self.device(), block.nodes.columns()));
+        let mut marks = marks.collect::<Result<Vec<_>>>()?;
+        for set in self.entities(region, Some(self.dimension()))? {
+            marks[set.block].insert(&set.cells)?;
         }
-        let target = pad(&point[..width]);
-        let hits = locator.candidates(host, target).into_iter().filter_map(|number| {
-            let (block, cell) = host.split(number);
-            let (miss, reference) = Inversion::new(host, &host.parts[block], cell, target).solve();
-            let rank = (if miss <= EXACT { 0.0 } else { miss }, self.cell_origin(number));
-            (miss <= TOLERANCE).then_some((rank, Located { block, cell, reference }))
+        Ok(marks)
+    }
+
+    /// The cell that holds each point of `[point][space dimension]`. Of several, it is the first in the order given.
+    pub(crate) fn locate_all(&self, points: &Buffer<f64>, query: &Query) -> Result<Locations> {
+        Query::check_distance(query.distance)?;
+        let (device, tree, count) = (self.device(), self.tree()?, points.len() / self.space_dimension());
+        assert!(query.preferred.is_none_or(|preferred| preferred.blocks.len() == count));
+        let search = Search {
+            mesh: self,
+            tree,
+            allowed: query.region.map(|region| self.cell_marks(region)).transpose()?,
+            pieces: self.blocks().iter().map(|block| pieces(block.cell_type.shape())).collect(),
+            first_reach: 1e-6 * tree.size(),
+            // Its square must be finite.
+            distance: query.distance.min(1e150),
+            preferred: query.preferred,
+        };
+        let mut found = Locations {
+            blocks: device.scratch(count)?,
+            cells: device.scratch(count)?,
+            references: device.scratch(count)?,
+        };
+        match device.gpu() {
+            Some(gpu) => search.on_gpu(gpu, points, &mut found)?,
+            None => search.on_cpu(&self.host()?, points.host(), &mut found),
+        }
+        Ok(found)
+    }
+}
+
+struct Search<'a> {
+    mesh: &'a Mesh,
+    tree: &'a Tree,
+    allowed: Option<Vec<Marks>>,
+    pieces: Vec<Vec<Piece>>,
+    /// The search for a nearest point starts within this distance and widens, so that a generous limit costs little.
+    first_reach: f64,
+    distance: f64,
+    preferred: Option<&'a Locations>,
+}
+
+/// The best cell so far.
+#[derive(Clone, Copy)]
+struct Hit {
+    /// By how much it misses the point, and its origin.
+    rank: (f64, u32),
+    block: usize,
+    cell: usize,
+    reference: Point,
+}
+
+impl Search<'_> {
+    fn on_cpu(&self, host: &Host, points: &[f64], found: &mut Locations) {
+        let places = (found.blocks.host_mut(), found.cells.host_mut(), found.references.host_mut()).into_par_iter();
+        let places = places.zip(points.par_chunks(host.space_dimension)).enumerate().with_min_len(16);
+        places.for_each(|(index, ((block, cell, reference), point))| {
+            let hit = self.in_preferred(host, index, pad(point)).or_else(|| self.find(host, pad(point)));
+            (*block, *cell, *reference) =
+                hit.map_or((Locations::OUTSIDE, 0, [0.0; 3]), |hit| (hit.block as u32, hit.cell as u32, hit.reference));
         });
-        if let Some((_, located)) = hits.min_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))) {
-            return Ok(located);
-        }
-        let extent: Vec<String> = (0..width).map(|axis| format!("[{:.3e}, {:.3e}]", low[axis], high[axis])).collect();
-        bail!(
-            Argument,
-            "the point {point:?} is outside the mesh, which lies within about {}; check its unit, or move it inwards \
-             if it is on a curved boundary that the cells only approximate",
-            extent.join(" x ")
-        )
     }
-}
 
-impl Locator {
-    fn new(mesh: &Mesh) -> Result<Self> {
-        let host = mesh.host()?;
-        let straight = |part: &Part| {
-            let nodes = &Basis::geometry(part.cell_type).nodes()[part.corner_count..];
-            tabulate(linear_type(part.cell_type.shape()), nodes).into_iter().map(|(value, _)| value).collect()
+    fn in_preferred(&self, host: &Host, index: usize, point: Point) -> Option<Hit> {
+        let (block, cell) =
+            (self.preferred?.blocks.host()[index] as usize, self.preferred?.cells.host()[index] as usize);
+        let (miss, reference) = Inversion::new(host, host.parts.get(block)?, cell, point).solve(true);
+        (miss <= TOLERANCE).then_some(Hit { rank: (miss, 0), block, cell, reference })
+    }
+
+    /// A quick round, a thorough one, and then ever wider ones for the nearest point.
+    fn find(&self, host: &Host, point: Point) -> Option<Hit> {
+        let mut best = self.improve(host, point, None, false, 0.0);
+        let well_inside = |hit: Hit| {
+            let depth = |c: &[i32; 4]| f64::from(c[0]) + dot([c[1], c[2], c[3]].map(f64::from), hit.reference);
+            hit.rank.0 == 0.0 && host.parts[hit.block].cell_type.shape().bounds().iter().all(|c| depth(c) >= INWARD)
         };
-        let mut cells: Vec<u32> = (0..host.cell_count() as u32).into_par_iter().collect();
-        curve::sort(&mut cells, &|cell| {
-            let (block, cell) = host.split(cell as usize);
-            host.mean(host.parts[block].corners(cell))
-        });
-        let straight = host.parts.iter().map(straight).collect();
-        let mut locator = Self { copy: None, straight, cells, levels: Vec::new() };
-        let leaf =
-            |cells: &[u32]| cells.iter().fold(Bounds::EMPTY, |all, &c| all.join(locator.bounds(&host, c as usize)));
-        let mut level: Vec<Bounds> = locator.cells.par_chunks(FAN).map(leaf).collect();
-        while level.len() > 1 {
-            let next = level.chunks(FAN).map(|boxes| boxes.iter().copied().fold(Bounds::EMPTY, Bounds::join)).collect();
-            locator.levels.push(std::mem::replace(&mut level, next));
+        if !best.is_some_and(well_inside) {
+            best = self.improve(host, point, best, true, 0.0);
         }
-        locator.levels.push(level);
-        if let Cow::Owned(coordinates) = host.coordinates {
-            let parts =
-                host.parts.into_iter().map(|p| Part::new(p.cell_type, p.first_cell, p.nodes.into_owned().into()));
-            let (space_dimension, coordinates) = (host.space_dimension, coordinates.into());
-            locator.copy = Some(Host { space_dimension, coordinates, parts: parts.collect() });
-        }
-        Ok(locator)
-    }
-
-    /// A box that holds a cell, with its bulges and its tolerance.
-    fn bounds(&self, host: &Host, cell: usize) -> Bounds {
-        let (block, cell) = host.split(cell);
-        let (corners, others) = host.parts[block].cell(cell).split_at(host.parts[block].corner_count);
-        let Bounds { low, high } = Bounds::of(corners.iter().map(|&node| host.point(node)));
-        let mut bulge = [0.0; 3];
-        for (&node, weights) in others.iter().zip(self.straight[block].chunks(corners.len())) {
-            let off = corners.iter().zip(weights).fold(host.point(node), |off, (&c, &w)| add(off, -w, host.point(c)));
-            bulge = magnitudes(&[bulge, off]);
-        }
-        let size: f64 = add(sub(high, low), 2.0 * OVERSHOOT, bulge).iter().sum();
-        let margin = add(add([4.0 * TOLERANCE * size; 3], OVERSHOOT, bulge), 16.0 * ROUNDING, magnitudes(&[low, high]));
-        Bounds { low: sub(low, margin), high: add(high, 1.0, margin) }
-    }
-
-    /// The cells whose boxes hold the point.
-    fn candidates(&self, host: &Host, point: Point) -> Vec<usize> {
-        let holds = |bounds: Bounds| (0..3).all(|axis| (bounds.low[axis]..=bounds.high[axis]).contains(&point[axis]));
-        let mut items = vec![0];
-        for level in self.levels.iter().rev() {
-            let hits = items.into_iter().filter(|&item| level.get(item).is_some_and(|&bounds| holds(bounds)));
-            items = hits.flat_map(|item| FAN * item..FAN * (item + 1)).collect();
-        }
-        let cells = items.into_iter().filter_map(|item| Some(*self.cells.get(item)? as usize));
-        cells.filter(|&cell| holds(self.bounds(host, cell))).collect()
-    }
-}
-
-/// Newton's method for the reference coordinates of a point in one cell. Positions are taken from its first node.
-struct Inversion {
-    cell_type: CellType,
-    space_dimension: usize,
-    nodes: Vec<Point>,
-    target: Point,
-    /// The distance to the furthest node.
-    size: f64,
-    /// The uncertainty of each coordinate.
-    noise: Point,
-}
-
-impl Inversion {
-    /// Enough for the linear convergence at a crack tip.
-    const MAX_STEPS: usize = 60;
-
-    /// The nodes nearest the point from which the search starts again, if the one from the centre is caught at a facet.
-    const RESTARTS: usize = 4;
-
-    fn new(host: &Host, part: &Part, cell: usize, target: Point) -> Self {
-        let mut nodes: Vec<Point> = part.cell(cell).iter().map(|&node| host.point(node)).collect();
-        let (first, noise) = (nodes[0], add([0.0; 3], 2.0 * ROUNDING, magnitudes(&nodes)));
-        nodes.iter_mut().for_each(|node| *node = sub(*node, first));
-        let size = nodes.iter().map(|&node| dot(node, node)).fold(0.0, f64::max).sqrt();
-        let (cell_type, space_dimension) = (part.cell_type, host.space_dimension);
-        Self { cell_type, space_dimension, nodes, target: sub(target, first), size, noise }
-    }
-
-    /// The share of the cell's size by which the point misses it, and the reference point that comes nearest.
-    fn solve(&self) -> (f64, Point) {
-        let centre = self.cell_type.shape().centroid();
-        let mut best = self.search(centre);
-        if best.0 > EXACT && !self.cell_type.is_affine() {
-            let distance = |node: usize| dot(sub(self.nodes[node], self.target), sub(self.nodes[node], self.target));
-            let mut nearest: Vec<usize> = (0..self.nodes.len()).collect();
-            nearest.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));
-            for &node in nearest.iter().take(Self::RESTARTS) {
-                let node = Basis::geometry(self.cell_type).nodes()[node];
-                let found = self.search(add(node, 0.01, sub(centre, node)));
-                if found.0 < best.0 {
-                    best = found;
-                }
-            }
+        let mut reach = 0.0;
+        while best.is_none() && reach < self.distance {
+            reach = self.first_reach.max(4.0 * reach).min(self.distance);
+            best = self.improve(host, point, None, true, reach);
         }
         best
     }
 
-    /// Every iterate is kept in the reference cell, since the map may fold or have poles outside it.
-    fn search(&self, mut at: Point) -> (f64, Point) {
-        let (shape, dimension) = (self.cell_type.shape(), self.cell_type.dimension());
-        let largest = |a: Point| abs(a).into_iter().fold(0.0, f64::max);
-        let mut best = (f64::INFINITY, at);
-        for _ in 0..Self::MAX_STEPS {
-            let basis = tabulate(self.cell_type, &[at]);
-            let gap = basis.iter().zip(&self.nodes).fold(self.target, |gap, (b, &node)| add(gap, -b.0, node));
-            let mut frame = tangents(&self.nodes, basis.iter().map(|&(_, gradient)| gradient));
-            complete(&mut frame, dimension, self.space_dimension);
-            // With normals as long as the cell, a step's last entries are the relative distance from an embedded cell.
-            frame[dimension..].iter_mut().for_each(|normal| *normal = normal.map(|x| x * self.size));
-            let rows = adjugate(&frame);
-            let inverse = rows.map(|row| row.map(|x| x / dot(frame[0], rows[0])));
-            let mut step = inverse.map(|row| dot(row, gap));
-            let regular = step.iter().all(|x| x.is_finite());
-
-            // In space the miss is sound where the Jacobian vanishes, and in reference terms where the cell is thin.
-            let mut miss = largest(sub(abs(gap), self.noise).map(|x| x.max(0.0))) / self.size;
-            if regular {
-                let blur = largest(inverse.map(|row| dot(abs(row), self.noise))).min(1e-3);
-                miss = miss.min((largest(step) - blur).max(0.0));
+    /// The better of `best` and each cell within reach: by how it holds the point, or with a reach by its distance.
+    fn improve(&self, host: &Host, point: Point, mut best: Option<Hit>, thorough: bool, reach: f64) -> Option<Hit> {
+        let (top, mut bound) = ((self.tree.levels.len() - 1, 0), reach);
+        self.tree.walk(top, point, &mut bound, &mut |number, bound| {
+            let ((block, cell), origin) = (host.split(number), self.tree.origins.host()[number]);
+            let barred = self.allowed.as_ref().is_some_and(|marks| marks[block].0.host()[cell] == 0);
+            if barred || best.is_some_and(|best| best.rank <= (0.0, origin)) {
+                return;
             }
-            if miss <= best.0 {
-                best = (miss, at);
+            let inversion = Inversion::new(host, &host.parts[block], cell, point);
+            let (miss, reference) =
+                if reach > 0.0 { inversion.nearest(&self.pieces[block]) } else { inversion.solve(thorough) };
+            let rank = (if reach == 0.0 && miss <= EXACT { 0.0 } else { miss }, origin);
+            if miss <= (if reach > 0.0 { reach } else { TOLERANCE }) && best.is_none_or(|best| rank < best.rank) {
+                (best, *bound) = (Some(Hit { rank, block, cell, reference }), bound.min(miss));
             }
-            if !regular {
-                step = sub(shape.centroid(), at).map(|x| 1e-3 * x);
-            }
-            step[dimension..].fill(0.0);
-            let next = clamp(shape, add(at, 1.0, step));
-            if largest(sub(next, at)) <= 8.0 * f64::EPSILON {
-                break;
-            }
-            at = next;
-        }
+        });
         best
     }
-}
 
-/// A point of the closed reference cell near this one, which is itself if it lies inside.
-fn clamp(shape: Shape, point: Point) -> Point {
-    let [x, y, z] = point.map(|x| x.clamp(0.0, 1.0));
-    match shape {
-        Shape::Triangle | Shape::Prism => [x / (x + y).max(1.0), y / (x + y).max(1.0), z],
-        Shape::Tetrahedron => [x, y, z].map(|own| own / (x + y + z).max(1.0)),
-        Shape::Pyramid => [x.min(1.0 - z), y.min(1.0 - z), z],
-        _ => [x, y, z],
+    fn on_gpu(&self, gpu: &'static Gpu, points: &Buffer<f64>, found: &mut Locations) -> Result<()> {
+        let (mesh, tree, device) = (self.mesh, self.tree, self.mesh.device());
+        let (mut tables, mut blocks) = (Vec::new(), Vec::new());
+        for (index, (block, pieces)) in mesh.blocks().iter().zip(&self.pieces).enumerate() {
+            let (basis, shape) = (Basis::geometry(block.cell_type), block.cell_type.shape());
+            let (numbers, places) = (basis.portable(), [basis.nodes(), &[shape.centroid()]].concat());
+            let table =
+                device.upload([&numbers, places.as_flattened(), pieces.as_flattened().as_flattened()].concat())?;
+            blocks.push(block.nodes.entries.address(0));
+            blocks.push(self.allowed.as_ref().map_or(0, |marks| marks[index].0.address(0)));
+            blocks.extend([0, numbers.len(), numbers.len() + 3 * places.len()].map(|start| table.address(start)));
+            let sizes =
+                [block.first_cell, basis.len(), shape as usize, block.cell_type.is_affine().into(), pieces.len()];
+            blocks.extend(sizes.map(|size| size as u64));
+            tables.push(table);
+        }
+        let levels = Vec::from_iter(tree.levels.iter().flat_map(|level| [level.address(0), level.len() as u64]));
+        let (blocks, levels) = (device.upload(blocks)?, device.upload(levels)?);
+        let mut search = vec![mesh.coordinate_buffer().address(0), blocks.address(0), levels.address(0)];
+        search.extend([tree.cells.address(0), tree.origins.address(0)]);
+        let sizes = [tables.len(), tree.levels.len() - 1, FAN, mesh.dimension(), mesh.space_dimension()];
+        search.extend(sizes.into_iter().chain([Inversion::MAX_STEPS, Inversion::RESTARTS]).map(|size| size as u64));
+        search.extend([TOLERANCE, EXACT, INWARD, ROUNDING, self.first_reach, self.distance].map(f64::to_bits));
+        let (count, preferred) =
+            (found.blocks.len(), self.preferred.map(|given| (&given.blocks, &given.cells)).unzip());
+        // SAFETY: the structures describe this mesh and its tree, and every array has an entry for each point.
+        unsafe {
+            gpu.kernel(KERNEL, "locate", &[])?.launch(
+                Grid::new(count.div_ceil(128), 128),
+                &[&search, points, &count, &preferred.0, &preferred.1, &found.blocks, &found.cells, &found.references],
+            )
+        }
     }
 }

@@ -4,8 +4,8 @@ use super::Mesh;
 use super::build_tests::{NUMBERINGS, cell_points, cell_types, image, shuffled, unit_box};
 use super::host::{Point, add, pad, sub};
 use super::jacobian::tabulate;
-use super::locate::OVERSHOOT;
 use super::refine_tests::bend;
+use super::tree::OVERSHOOT;
 use crate::device::{Device, test_devices};
 use crate::element::{Basis, CellType, Lattice};
 use crate::error::ErrorKind;
@@ -44,7 +44,10 @@ fn points_of_curved_cells_are_found_in_any_unit_and_far_from_the_origin() {
 
 #[test]
 fn points_of_awkward_cells_are_found() {
-    let device = Device::cpu();
+    test_devices().into_iter().for_each(check_awkward_cells);
+}
+
+fn check_awkward_cells(device: Device) {
     // A boundary layer round a quarter of a circle.
     for cell_type in [CellType::Quad4, CellType::Tri3, CellType::Quad9, CellType::Hex20] {
         let wrap = |x: &mut [f64]| {
@@ -64,8 +67,9 @@ fn points_of_awkward_cells_are_found() {
 #[test]
 fn points_of_cells_that_are_barely_valid_are_found() {
     let mut random = fastrand::Rng::with_seed(12);
-    for cell_type in cell_types().filter(|cell_type| !cell_type.is_affine()) {
-        let mut mesh = unit_box(&Device::cpu(), cell_type, 1);
+    let curved = |device: Device| cell_types().filter(|t| !t.is_affine()).map(move |t| (device.clone(), t));
+    for (device, cell_type) in test_devices().into_iter().flat_map(curved) {
+        let mut mesh = unit_box(&device, cell_type, 1);
         for _ in 0..30 {
             let size = 0.5 * random.f64() / cell_type.order().pow(2) as f64;
             mesh = mesh.mapped(|x| x.iter_mut().for_each(|x| *x += size * (random.f64() - 0.5))).unwrap_or(mesh);
@@ -123,4 +127,9 @@ fn no_basis_overshoots_the_bound_that_the_boxes_allow_for() {
         let sums = table.chunks(cell_type.node_count()).map(|values| values.iter().map(|v| v.0.abs()).sum::<f64>());
         assert!(sums.fold(0.0, f64::max) < 0.9 * OVERSHOOT, "{cell_type}");
     }
+}
+
+#[test]
+fn the_kernel_compiles() {
+    crate::device::nvrtc::assert_compiles(&[("locate".to_owned(), super::locate::KERNEL.text.to_owned())]);
 }

@@ -14,6 +14,7 @@ mod group;
 #[cfg(test)]
 mod group_tests;
 mod host;
+mod inversion;
 mod jacobian;
 mod labels;
 mod lattice;
@@ -37,6 +38,7 @@ mod sort;
 mod topology;
 #[cfg(test)]
 pub(crate) mod topology_tests;
+mod tree;
 mod view;
 
 use std::fmt;
@@ -46,6 +48,7 @@ pub use builder::MeshBuilder;
 pub(crate) use builder::{CellData, GroupData, Members};
 pub(crate) use group::Entities;
 pub use group::Group;
+pub(crate) use locate::{Locations, Query};
 pub use matrix::{MeshMatrix, MeshProduct};
 pub use numbering::Numbering;
 pub(crate) use pairs::Pairs;
@@ -57,7 +60,7 @@ use crate::device::{Buffer, Device};
 use crate::element::CellType;
 use crate::sparse::Table;
 use labels::Labels;
-use locate::Locator;
+use tree::Tree;
 
 /// Nodes, cells and named groups, on one device.
 ///
@@ -95,7 +98,7 @@ struct Data {
     /// The facets that lie in two, likewise: as the mesh has the cells, and with their vertices sorted.
     interior: [OnceLock<Vec<Pairs>>; 2],
     /// The search tree, once a point has been looked for.
-    locator: OnceLock<Locator>,
+    locator: OnceLock<Tree>,
 }
 
 /// All cells of one type.
