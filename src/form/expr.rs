@@ -101,6 +101,7 @@ pub(crate) enum Unary {
     Det,
     Inverse,
     Norm,
+    Spectral(super::Spectral),
     /// 1 where the scalar is positive, and not finite elsewhere. It adds nothing to the estimate of degree.
     Positive,
 }

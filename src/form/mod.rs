@@ -10,6 +10,7 @@ mod integral;
 mod mixed;
 mod operators;
 mod sides;
+mod spectral;
 
 pub(crate) use expr::{Binary, Math, Op, Role, Site, Unary};
 pub use expr::{Component, Expr, Rows, Tuple};
@@ -17,3 +18,4 @@ pub(crate) use integral::{Domain, Integral, Kind};
 pub use integral::{Form, Measure, derivative, di, dirac, dl, dp, ds, dx};
 pub(crate) use mixed::{Argument, Unmixer, stand_in};
 pub(crate) use sides::Side;
+pub(crate) use spectral::Spectral;

@@ -2,21 +2,13 @@
 
 use std::f64::consts::TAU;
 
-use crate::form::functions::{dev, identity, inner, matrix, position, sqrt};
+use crate::form::functions::{inner, matrix, position};
 use crate::form::{Expr, Form, Measure, Op, Unary};
 
 /// The mass form ρ u · v, for scalars, vectors or tensors.
 #[track_caller]
 pub fn mass(density: impl Into<Expr>, u: Expr, v: Expr, measure: Measure) -> Form {
     super::constants::not_negative(density, "the density") * inner(u, v) * measure
-}
-
-/// The von Mises stress of a 3 × 3 stress.
-#[track_caller]
-pub fn von_mises(stress: Expr) -> Expr {
-    // The sum refuses a 2 × 2 stress, whose deviator would leave out the stress across the plane.
-    let deviator = dev(stress + 0.0 * identity(3));
-    sqrt(1.5 * inner(deviator, deviator))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

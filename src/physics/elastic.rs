@@ -75,7 +75,7 @@ macro_rules! elastic_methods {
         /// The von Mises stress of the [`full_stress`](Self::full_stress).
         #[track_caller]
         pub fn von_mises(&self, displacement: Expr) -> Expr {
-            $crate::physics::von_mises(self.full_stress(displacement))
+            $crate::form::functions::von_mises(self.full_stress(displacement))
         }
 
         /// The stiffness form ε(u) : C : ε(v).

@@ -120,7 +120,7 @@ impl Hyperelastic {
     /// The von Mises stress of the [`cauchy_stress`](Self::cauchy_stress).
     #[track_caller]
     pub fn von_mises(&self, displacement: Expr) -> Expr {
-        super::von_mises(self.cauchy_stress(displacement))
+        crate::form::functions::von_mises(self.cauchy_stress(displacement))
     }
 
     /// The work of a pressure on the deformed facets, the load −p J F⁻ᵀ n. It has no energy in general, so its tangent is

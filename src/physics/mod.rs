@@ -15,7 +15,7 @@ mod isotropic;
 mod materials;
 mod orthotropic;
 
-pub use body::{mass, von_mises};
+pub use body::mass;
 pub use heat::Conductor;
 pub use hyperelastic::Hyperelastic;
 pub use isotropic::Isotropic;

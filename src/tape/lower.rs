@@ -171,6 +171,7 @@ impl Lowering {
             Unary::Trace => a.trace(graph).map(Tensor::from),
             Unary::Det => a.det(graph).map(Tensor::from),
             Unary::Inverse => a.inverse(graph),
+            Unary::Spectral(function) => a.spectral(graph, function),
             Unary::Norm => Ok(a.norm(graph).into()),
             Unary::Positive => {
                 let value = a.scalar("a guard")?;
@@ -292,6 +293,7 @@ impl Lowering {
                 highest - 1 + setting.jacobian_degree((cell.dimension() - 1).max(1))
             }
             Op::Unary(Unary::Grad | Unary::Div | Unary::Curl) => highest + cell.order() - 1,
+            Op::Unary(Unary::Spectral(_)) => smooth,
             Op::Unary(Unary::Det) => highest * operands[0].tensor.shape[0],
             Op::Unary(Unary::Inverse) => smooth * operands[0].tensor.shape[0],
             Op::Unary(Unary::Math(_) | Unary::Norm) | Op::Binary(Binary::Atan2) => smooth,

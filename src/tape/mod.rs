@@ -16,6 +16,7 @@ mod machine;
 mod piola;
 mod program;
 mod sides;
+mod spectral;
 mod steps;
 mod tensor;
 
