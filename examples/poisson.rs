@@ -47,7 +47,7 @@ pub fn solve(device: &Device, options: &Options, output: &mut impl Write) -> Res
     let (u, v, f) = (space.trial(), space.test(), parameter("source"));
     let mut fixed = Vec::new();
     for (group, value) in &options.fix {
-        fixed.push(Dirichlet::new(region(&mesh, group)?, *value));
+        fixed.push(Dirichlet::new(region(&mesh, group)?, *value).overriding());
     }
     let problem = LinearProblem::new(&space, inner(grad(u), grad(v)) * dx(), f * v * dx(), &fixed)?;
     let solution = problem.tolerance(1e-12).solve(&Inputs::new().scalar(f, options.source))?;

@@ -27,6 +27,7 @@ mod mesh;
 pub mod physics;
 mod problem;
 mod progress;
+mod results;
 mod solver;
 mod space;
 mod sparse;
@@ -45,6 +46,7 @@ pub use io::Vtu;
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
 pub use problem::{Constraint, Constraints, Periodic, Reactions, Tie};
 pub use problem::{Dirichlet, LinearProblem, project, project_with_degree};
+pub use results::{Extrema, Extremum, Norm, ProbeOptions, Probes, Transfer, extrema, integral, mean, recover};
 pub use solver::{
     Criterion, Hierarchy, Iteration, Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, System,
 };
@@ -61,6 +63,7 @@ pub mod prelude {
     pub use crate::{Dirichlet, LinearProblem, Solver, project, project_with_degree};
     pub use crate::{Expr, Form, derivative, di, dirac, dl, dp, ds, dx};
     pub use crate::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
+    pub use crate::{Norm, ProbeOptions, Probes, Transfer, extrema, integral, mean, recover};
 }
 
 /// Compiles the README's program with the other examples in the documentation.

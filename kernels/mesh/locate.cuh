@@ -115,8 +115,8 @@ struct Inversion {
                 still = fmax(still, 1e-4 * fmin(miss, 1.0));
             } else step = 1e-3 * (block.places[block.arity] - at);
             if (miss <= best.miss) best = {miss, at};
-            const Point next =
-                clamp(block.shape, at + Point{step.x, in.dimension > 1 ? step.y : 0.0, in.dimension > 2 ? step.z : 0.0});
+            const Point next = clamp(
+                block.shape, at + Point{step.x, in.dimension > 1 ? step.y : 0.0, in.dimension > 2 ? step.z : 0.0});
             if (largest(next - at) <= still) break;
             at = next;
         }
@@ -131,7 +131,8 @@ struct Inversion {
         for (u32 round = 0;; ++round) {
             const Fit found = search(start);
             if (found.miss < best.miss) best = found;
-            if (!thorough || block.affine || best.miss <= in.exact || round == min(in.restarts, block.arity)) return best;
+            if (!thorough || block.affine || best.miss <= in.exact || round == min(in.restarts, block.arity))
+                return best;
             u32 nearest = 0;
             double least = FAR;
             for (u32 k = 0; k < block.arity; ++k) {

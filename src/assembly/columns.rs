@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use crate::device::Buffer;
-use crate::element::{Basis, Element, Pose, Rule};
+use crate::element::{Basis, Element, Lattice, Pose, Rule};
 use crate::error::{Result, bail};
 use crate::form::{Domain, Kind, Side};
 use crate::mesh::{Mesh, Pairs, View};
@@ -46,6 +46,12 @@ impl Columns {
     /// All cells of a block, with their vertices in ascending order if `sorted`.
     pub(super) fn whole(mesh: &Mesh, block: usize, sorted: bool) -> Result<Arc<Self>> {
         Ok(Self::new(mesh, vec![Self::view(mesh, block, None, sorted)?], Place::Cell, sorted))
+    }
+
+    /// The cells of a view, whose only symmetries are those that sort its vertices.
+    pub(super) fn of_view(mesh: &Mesh, view: View) -> Arc<Self> {
+        let sorted = view.symmetries.is_some();
+        Self::new(mesh, vec![view], Place::Cell, sorted)
     }
 
     /// The sets into which a domain falls. There is at least one.
@@ -173,6 +179,23 @@ impl Columns {
             Place::Edge(edge) => Rule::edge(shape, edge, degree),
             Place::Point(point) => Rule::point(point),
         }
+    }
+
+    /// The points of a column that divide each of its edges into equal steps, or with no steps its centre.
+    pub(super) fn lattice(&self, steps: usize) -> Vec<[f64; 3]> {
+        let shape = self.views[0].shape;
+        let (dimension, index) = match self.place {
+            Place::Cell if steps == 0 => return vec![shape.centroid()],
+            Place::Cell => (shape.dimension(), 0),
+            Place::Facet(facet) | Place::Between(facet, _) => (shape.dimension() - 1, facet),
+            Place::Edge(edge) => (1, edge),
+            Place::Point(point) => return vec![point],
+        };
+        if steps == 0 {
+            return self.rule(0).points;
+        }
+        let lattice = Lattice::new(shape, steps);
+        lattice.closure(dimension, index).into_iter().map(|node| lattice.points()[node]).collect()
     }
 
     /// Points of the [`rule`](Self::rule), in the reference cell of one side.

@@ -73,7 +73,10 @@ impl<'a> Inputs<'a> {
             bail!(Argument, "{coefficient:?} has the element {element:?}, but its field has {given:?}");
         }
         if !field.space().mesh().same_as(mesh) {
-            bail!(Argument, "the field for {coefficient:?} lives on another mesh");
+            bail!(
+                Argument,
+                "the field for {coefficient:?} lives on another mesh; bring it to this one with a Transfer"
+            );
         }
         Ok(field)
     }

@@ -11,9 +11,13 @@ mod inputs;
 mod interpolate;
 mod mixed;
 mod part;
+mod points;
 mod product;
 mod sampler;
+mod samples;
 
 pub use assemblers::{MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
 pub use inputs::Inputs;
 pub(crate) use interpolate::Interpolator;
+pub(crate) use points::PointSet;
+pub(crate) use samples::{outline, sample_lattice};

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::columns::Columns;
 use super::sampler::{Sampler, tabulate};
 use crate::element::{Element, Rule};
@@ -81,15 +79,7 @@ pub(super) fn parts(mesh: &Mesh, form: Form, elements: [Option<Element>; 2]) -> 
 
 /// Whether any function in these expressions needs its cells' vertices in ascending order.
 pub(super) fn needs_sorted_vertices(roots: impl IntoIterator<Item = Expr>) -> bool {
-    let (mut seen, mut work) = (FxHashSet::default(), Vec::from_iter(roots));
-    while let Some(expr) = work.pop() {
-        match expr.op() {
-            Op::Function(_, element) if element.needs_sorted_vertices() => return true,
-            _ if seen.insert(expr) => work.extend(expr.operands()),
-            _ => {}
-        }
-    }
-    false
+    Expr::any(roots, |op| matches!(op, Op::Function(_, element) if element.needs_sorted_vertices()))
 }
 
 impl Part {

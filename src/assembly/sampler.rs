@@ -36,7 +36,7 @@ pub(super) struct Sampler {
     pub(super) points: usize,
     columns: Arc<Columns>,
     /// Each source's basis at the points.
-    bases: Vec<Buffer<[f64; 4]>>,
+    pub(super) bases: Vec<Buffer<[f64; 4]>>,
     /// The sign of each symmetry of the cell, if the tape reads its orientation.
     signs: Buffer<f64>,
 }

@@ -214,7 +214,7 @@ fn moments(piola: Piola, shape: Shape, order: usize) -> Vec<Moment> {
 }
 
 impl VectorBasis {
-    const MAX_ORDER: usize = 2;
+    pub(crate) const MAX_ORDER: usize = 2;
 
     /// The least degree of quadrature for the moments of a function that may be no polynomial.
     pub(crate) const MOMENT_DEGREE: usize = 8;

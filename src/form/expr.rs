@@ -180,6 +180,19 @@ impl Expr {
         self.0.0.site
     }
 
+    /// Whether any operation or symbol in these expressions passes a test.
+    pub(crate) fn any(roots: impl IntoIterator<Item = Expr>, test: impl Fn(&Op) -> bool) -> bool {
+        let (mut seen, mut work) = (rustc_hash::FxHashSet::default(), Vec::from_iter(roots));
+        while let Some(expr) = work.pop() {
+            if test(expr.op()) {
+                return true;
+            } else if seen.insert(expr) {
+                work.extend(expr.operands());
+            }
+        }
+        false
+    }
+
     /// A component, counted from 0: `u.at(1)` of a vector, `s.at((0, 1))` of a matrix, or its row `s.at(0)`.
     #[track_caller]
     pub fn at(self, index: impl Component) -> Self {
@@ -210,6 +223,8 @@ impl fmt::Debug for Expr {
         match (self.op(), self.site()) {
             (Op::Literal(bits), _) => write!(f, "the number {}", f64::from_bits(*bits)),
             (Op::Parameter(name), _) => write!(f, "the parameter {name:?}"),
+            // The library's own stand-ins for a field.
+            (Op::Function(Role::Coefficient(name), _), _) if name.starts_with('\0') => write!(f, "the {}", &name[1..]),
             (Op::Function(Role::Coefficient(name), _), _) => write!(f, "the coefficient {name:?}"),
             (Op::Function(Role::Test, _), _) => write!(f, "the test function"),
             (Op::Function(Role::Trial, _), _) => write!(f, "the trial function"),

@@ -88,8 +88,13 @@ impl View {
 
     /// The same, each with its vertices in ascending order. They must be simplices.
     pub(crate) fn sorted(mesh: &Mesh, block: usize, cells: Option<Buffer<u32>>) -> Result<Self> {
+        Self::plain(mesh, block, cells).with_sorted_vertices(mesh)
+    }
+
+    /// The same cells, each with its vertices in ascending order. They must be simplices.
+    pub(crate) fn with_sorted_vertices(self, mesh: &Mesh) -> Result<Self> {
         mesh.check_sortable()?;
-        let (view, nodes) = (Self::plain(mesh, block, cells), &mesh.blocks()[block].nodes);
+        let (nodes, view) = (&mesh.blocks()[self.block].nodes, self);
         let (cells, corners) = (view.cells.as_deref(), view.shape.vertices().len());
         let n = cells.map_or(nodes.columns(), Buffer::len);
         let mut symmetries = mesh.device().scratch::<u32>(n)?;

@@ -28,5 +28,6 @@ pub use dirichlet::Dirichlet;
 pub use linear::LinearProblem;
 pub use periodic::Periodic;
 pub use projection::{project, project_with_degree};
+pub(crate) use projection::{project_on, projection_degree};
 pub use reactions::Reactions;
 pub use tie::Tie;

@@ -120,31 +120,6 @@ impl Field {
         Ok(self.space.node_positions()?.to_host()?.into_owned())
     }
 
-    /// The components at a point. A point outside the mesh is an error. On a flat mesh from a file, the point may
-    /// include the [`dropped_coordinates`](crate::Mesh::dropped_coordinates).
-    ///
-    /// Where a discontinuous field jumps, this is its value in the first, in the order given, of the cells that meet
-    /// there.
-    pub fn at(&self, point: &[f64]) -> Result<Vec<f64>> {
-        if self.space.is_mixed() {
-            return Ok(self.parts()?.iter().map(|part| part.at(point)).collect::<Result<Vec<_>>>()?.concat());
-        }
-        let (mesh, components) = (self.space.mesh(), self.space.element().components());
-        let located = mesh.locate(point)?;
-        let nodes = self.space.tables()[located.block].select(&mesh.device().upload(vec![located.cell as u32])?)?;
-        // SAFETY: the vector has a row of components for each of the space's nodes.
-        let values = unsafe { self.vector.buffer().gather(&nodes.entries, components)? };
-        let weights = self.space.basis(located.block)?.tabulate(&[located.reference]);
-        let mut sums = vec![0.0; components];
-        for (values, weight) in values.to_host()?.chunks(components).zip(weights.iter().step_by(1 + mesh.dimension())) {
-            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
-        }
-        if !sums.iter().all(|sum| sum.is_finite()) {
-            bail!(NotFinite, "the field is {sums:?} at {point:?}; check the values that it was made from");
-        }
-        Ok(sums)
-    }
-
     /// The largest Euclidean norm of the components at a node, found on the device.
     pub fn max_magnitude(&self) -> Result<f64> {
         self.space.check_plain("Field::max_magnitude")?;

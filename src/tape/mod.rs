@@ -7,6 +7,7 @@
 mod batch;
 mod cuda;
 mod differentiate;
+mod entries;
 mod factors;
 mod geometry;
 mod graph;
@@ -22,6 +23,7 @@ mod tensor;
 
 pub(crate) use batch::{Batch, Batches, WIDEST_BATCH, add_scaled, both, lanes, splat};
 pub(crate) use cuda::Printed;
+pub(crate) use entries::Entries;
 pub(crate) use geometry::{Directions, Over, Setting};
 pub(crate) use integrand::{FactorTape, Integrand};
 pub(crate) use machine::{Machine, Samples};

@@ -23,6 +23,7 @@ mod multigrid;
 mod periodic;
 mod poisson;
 mod problems;
+mod results;
 mod selector;
 mod solvers;
 mod triplets;

@@ -10,15 +10,15 @@ use crate::common::devices;
 
 /// A file as vtkio's parser reads it.
 #[derive(Debug, PartialEq)]
-struct Grid {
+pub struct Grid {
     points: Vec<[f64; 3]>,
-    cells: Vec<Vec<usize>>,
+    pub cells: Vec<Vec<usize>>,
     types: Vec<u8>,
-    point_data: BTreeMap<String, Vec<f64>>,
-    cell_data: BTreeMap<String, Vec<f64>>,
+    pub point_data: BTreeMap<String, Vec<f64>>,
+    pub cell_data: BTreeMap<String, Vec<f64>>,
 }
 
-fn read_back(vtu: Vtu, name: &str) -> Grid {
+pub fn read_back(vtu: Vtu, name: &str) -> Grid {
     let scratch = tempfile::tempdir().unwrap();
     let folder = std::env::var_os("GUSSET_VTU_DIR").map_or(scratch.path().into(), PathBuf::from);
     std::fs::create_dir_all(&folder).unwrap();

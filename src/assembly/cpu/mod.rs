@@ -3,10 +3,12 @@
 mod contraction;
 mod pointwise;
 mod rows;
+mod samples;
 mod slots;
 
 pub(super) use pointwise::{integrate, interpolate};
 pub(super) use rows::Plan;
+pub(super) use samples::sample;
 
 use super::sampler::Binding;
 use crate::tape::Samples;

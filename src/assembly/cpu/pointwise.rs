@@ -19,7 +19,7 @@ const CHUNK: usize = 1024;
 
 /// A tape with all that it reads.
 #[derive(Clone, Copy)]
-struct Ready<'a> {
+pub(super) struct Ready<'a> {
     sampler: &'a Sampler,
     program: &'a Program,
     constants: &'a [f64],
@@ -27,13 +27,18 @@ struct Ready<'a> {
 }
 
 impl<'a> Ready<'a> {
-    fn with<T>(sampler: &Sampler, program: &Program, inputs: &Inputs, work: impl FnOnce(Ready) -> T) -> Result<T> {
+    pub(super) fn with<T>(
+        sampler: &Sampler,
+        program: &Program,
+        inputs: &Inputs,
+        work: impl FnOnce(Ready) -> T,
+    ) -> Result<T> {
         let binding = sampler.bind(inputs)?;
         Ok(work(Ready { sampler, program, constants: &binding.constants, samples: &binding.samples() }))
     }
 
     #[inline(always)]
-    fn machine<S: Simd>(self, simd: S) -> Machine<'a, S> {
+    pub(super) fn machine<S: Simd>(self, simd: S) -> Machine<'a, S> {
         Machine::new(simd, &self.sampler.tape, self.program, self.constants, self.samples)
     }
 }

@@ -3,6 +3,7 @@
 mod plan;
 mod pointwise;
 mod rows;
+mod samples;
 mod stars;
 mod template;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod tests;
 
 pub(super) use plan::Plan;
 pub(super) use pointwise::{Interpolation, integrate};
+pub(super) use samples::Sampling;
 
 use crate::device::{Source, source};
 

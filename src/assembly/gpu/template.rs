@@ -39,6 +39,12 @@ impl Template {
         Self::new(source!("assembly/interpolate.cuh"), Printed::new(tape, false), sizes, "")
     }
 
+    /// The template that evaluates an expression at any number of points, and does not fuse products either.
+    pub(super) fn samples(tape: &Tape) -> Self {
+        let sizes = Sizes { points: 1, test_nodes: 1, trial_nodes: 1, block: (1, 1) };
+        Self::new(source!("assembly/samples.cuh"), Printed::new(tape, false), sizes, "")
+    }
+
     fn new(template: Source, printed: Printed, sizes: Sizes, settings: &str) -> Self {
         let Sizes { points, test_nodes, trial_nodes, block: (test, trial) } = sizes;
         let text = format!(
