@@ -46,6 +46,7 @@ pub use io::Vtu;
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
 pub use problem::{Constraint, Constraints, Periodic, Reactions, Tie};
 pub use problem::{Dirichlet, LinearProblem, project, project_with_degree};
+pub use problem::{LoadStep, LoadSteps, NewtonReport, NonlinearProblem};
 pub use results::{Extrema, Extremum, Norm, ProbeOptions, Probes, Transfer, extrema, integral, mean, recover};
 pub use solver::{
     Criterion, Hierarchy, Iteration, Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, System,
@@ -63,6 +64,7 @@ pub mod prelude {
     pub use crate::{Dirichlet, LinearProblem, Solver, project, project_with_degree};
     pub use crate::{Expr, Form, derivative, di, dirac, dl, dp, ds, dx};
     pub use crate::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
+    pub use crate::{LoadSteps, NonlinearProblem};
     pub use crate::{Norm, ProbeOptions, Probes, Transfer, extrema, integral, mean, recover};
 }
 

@@ -206,6 +206,16 @@ impl Form {
         mapped.sum()
     }
 
+    /// The same form, with each integrand over cells times the factor that `of` has for it, if any.
+    pub(crate) fn times_on_cells(self, mut of: impl FnMut(Expr) -> Option<Expr>) -> Result<Self> {
+        let integrals = self.integrals()?.into_iter().map(|Integral { integrand, domain, degree, site }| {
+            let factor = (domain.kind == Kind::Cells).then(|| of(integrand)).flatten();
+            let product = factor.map_or(integrand, |it| Expr::apply_at(site, Op::Binary(Binary::Mul), [it, integrand]));
+            Self::new(Term::Integral(product, Measure { domain: Interned(domain), degree }, site))
+        });
+        Ok(integrals.sum())
+    }
+
     /// The integrals, in the order written.
     pub(crate) fn integrals(self) -> Result<Vec<Integral>> {
         if self.count() > MOST_INTEGRALS {

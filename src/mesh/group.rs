@@ -266,6 +266,13 @@ impl Mesh {
         self.upload(self.select(region, dimension)?)
     }
 
+    /// The region's cells, by their numbers in the whole mesh. Groups lie on the host, so nothing is copied back.
+    pub(crate) fn cells_in(&self, region: &Region) -> Result<Vec<usize>> {
+        let selection = self.select(region, Some(self.dimension()))?;
+        let blocks = selection.iter().map(|(&(_, block, _), cells)| (self.blocks()[block].first_cell, cells));
+        Ok(blocks.flat_map(|(first, cells)| cells.iter().map(move |&cell| first + cell as usize)).collect())
+    }
+
     /// The region's facets, each once. Those between two cells are all on one side of the sheet that they form.
     pub(crate) fn facets(&self, region: &Region) -> Result<Vec<Entities>> {
         let dimension = self.dimension() - 1;

@@ -66,6 +66,25 @@ impl Body {
         Expr::apply(Op::Expect(size, hint), [u])
     }
 
+    /// A gradient or a strain of `u` as a 3 × 3 matrix, inside a cell. Across a plane body it is 0.
+    #[track_caller]
+    pub(super) fn complete(&self, gradient: Expr, u: Expr) -> Expr {
+        match self.state {
+            State::Solid => gradient,
+            State::PlaneStress | State::PlaneStrain => embed(gradient, 0.0),
+            State::Axisymmetric => embed(gradient, u.at(0) / radius()),
+        }
+    }
+
+    /// The same matrix at any point. On the axis of a body of revolution, the hoop entry is its limit, the radial one.
+    #[track_caller]
+    pub(super) fn up_to_axis(&self, full: Expr) -> Expr {
+        if self.state != State::Axisymmetric {
+            return full;
+        }
+        embed(full, crate::form::functions::if_less(0.0, radius(), full.at((2, 2)), full.at((0, 0))))
+    }
+
     /// The part of a 3 × 3 matrix that does work in a plane state, and all of it otherwise.
     #[track_caller]
     pub(super) fn working_part(&self, full: Expr) -> Expr {
@@ -99,6 +118,17 @@ macro_rules! solid_methods {
         #[must_use]
         pub fn plane_strain(mut self) -> Self {
             self.body.state = $crate::physics::body::State::PlaneStrain;
+            self
+        }
+
+        /// The same material as a body of revolution. The mesh is its section, with the radius r ≥ 0 along x and the axis
+        /// along y. Stresses and strains are 3 × 3, with the hoop direction last.
+        ///
+        /// Every form has the factor 2πr, so loads and reactions are those of the whole ring. Fix the radial displacement
+        /// on the axis.
+        #[must_use]
+        pub fn axisymmetric(mut self) -> Self {
+            self.body.state = $crate::physics::body::State::Axisymmetric;
             self
         }
 

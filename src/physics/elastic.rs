@@ -1,29 +1,14 @@
 //! What linearly elastic materials share: small strains, and the forms that follow from a law.
 
-use super::body::{Body, State, embed, radius};
+use super::body::Body;
 use crate::form::Expr;
-use crate::form::functions::{grad, if_less, sym};
+use crate::form::functions::{grad, sym};
 
 impl Body {
     /// The small strain as a 3 × 3 matrix, inside a cell. Under plane stress, the strain across the sheet is left at 0.
     #[track_caller]
     pub(super) fn strain(&self, u: Expr) -> Expr {
-        let u = self.displacement(u);
-        match self.state {
-            State::Solid => sym(grad(u)),
-            State::PlaneStress | State::PlaneStrain => embed(sym(grad(u)), 0.0),
-            State::Axisymmetric => embed(sym(grad(u)), u.at(0) / radius()),
-        }
-    }
-
-    /// The same at any point. On the axis of a body of revolution, the hoop strain is its limit, the radial strain.
-    #[track_caller]
-    pub(super) fn strain_anywhere(&self, u: Expr) -> Expr {
-        let strain = self.strain(u);
-        if self.state != State::Axisymmetric {
-            return strain;
-        }
-        embed(strain, if_less(0.0, radius(), strain.at((2, 2)), strain.at((0, 0))))
+        self.complete(sym(grad(self.displacement(u))), u)
     }
 }
 
@@ -38,23 +23,12 @@ macro_rules! elastic_methods {
             self
         }
 
-        /// The same material as a body of revolution. The mesh is its section, with the radius r ≥ 0 along x and the axis
-        /// along y. Stresses and strains are 3 × 3, with the hoop direction last.
-        ///
-        /// Every form has the factor 2πr, so loads and reactions are those of the whole ring. Fix the radial displacement
-        /// on the axis.
-        #[must_use]
-        pub fn axisymmetric(mut self) -> Self {
-            self.body.state = State::Axisymmetric;
-            self
-        }
-
         $crate::physics::body::solid_methods!();
 
         /// The small strain of a displacement, in the shape of [`stress`](Self::stress).
         #[track_caller]
         pub fn strain(&self, displacement: Expr) -> Expr {
-            self.body.working_part(self.body.strain_anywhere(displacement))
+            self.body.working_part(self.body.up_to_axis(self.body.strain(displacement)))
         }
 
         /// The Cauchy stress for a displacement: a 3 × 3 matrix, or in a plane state its part in the plane.
@@ -69,7 +43,7 @@ macro_rules! elastic_methods {
         /// The Cauchy stress as a 3 × 3 matrix in every state. Under plane strain it has the stress along the body.
         #[track_caller]
         pub fn full_stress(&self, displacement: Expr) -> Expr {
-            self.law(self.elastic_part(self.body.strain_anywhere(displacement)))
+            self.law(self.elastic_part(self.body.up_to_axis(self.body.strain(displacement))))
         }
 
         /// The von Mises stress of the [`full_stress`](Self::full_stress).

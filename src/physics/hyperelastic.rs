@@ -1,14 +1,14 @@
 //! Isotropic materials under finite strain.
 
-use super::body::{Body, State, embed, solid_methods};
+use super::body::{Body, State, embed, radius, solid_methods};
 use super::constants::{checked, number, positive};
 use crate::form::functions::{det, grad, identity, inner, inverse, ln, normal, transpose};
 use crate::form::{Expr, Form, Measure};
 
 /// A material whose stress is the derivative of a stored energy W(F), with F = I + ∇u and J = det F.
 ///
-/// It is a solid in 3D, unless it is told to be in [`plane_strain`](Self::plane_strain). All its forms are integrals over
-/// the undeformed body.
+/// It is a solid in 3D, unless it is told to be in [`plane_strain`](Self::plane_strain) or
+/// [`axisymmetric`](Self::axisymmetric). All its forms are integrals over the undeformed body.
 ///
 /// ```
 /// use gusset::prelude::*;
@@ -73,7 +73,11 @@ impl Hyperelastic {
     /// The stored energy W per undeformed volume.
     #[track_caller]
     pub fn energy_density(&self, displacement: Expr) -> Expr {
-        let f = self.full_gradient(displacement);
+        self.stored(self.body.up_to_axis(self.full_gradient(displacement)))
+    }
+
+    #[track_caller]
+    fn stored(&self, f: Expr) -> Expr {
         let (j, first) = (det(f), inner(f, f));
         let (log_j, isochoric) = (ln(j), j.powf(-2.0 / 3.0));
         match self.law {
@@ -94,26 +98,27 @@ impl Hyperelastic {
     /// The stored energy of the body.
     #[track_caller]
     pub fn energy(&self, displacement: Expr, measure: Measure) -> Form {
-        self.body.integral(self.energy_density(displacement), measure)
+        self.body.cell_integral(self.stored(self.full_gradient(displacement)), measure)
     }
 
     /// The internal force P(u) : ∇v, which is the derivative of the [`energy`](Self::energy). Less the loads, it is the
     /// residual. The displacement may be any expression, such as a part of a mixed coefficient.
     #[track_caller]
     pub fn internal_force(&self, displacement: Expr, v: Expr, measure: Measure) -> Form {
-        self.body.integral(inner(self.first_piola_stress(displacement), grad(self.body.displacement(v))), measure)
+        let stress = self.full_piola_stress(self.full_gradient(displacement));
+        self.body.cell_integral(inner(stress, self.body.complete(grad(self.body.displacement(v)), v)), measure)
     }
 
     /// The first Piola-Kirchhoff stress P = ∂W/∂F: a 3 × 3 matrix, or under plane strain its part in the plane.
     #[track_caller]
     pub fn first_piola_stress(&self, displacement: Expr) -> Expr {
-        self.body.working_part(self.full_piola_stress(self.full_gradient(displacement)))
+        self.body.working_part(self.full_piola_stress(self.body.up_to_axis(self.full_gradient(displacement))))
     }
 
     /// The Cauchy stress P Fᵀ / J, as a 3 × 3 matrix also under plane strain.
     #[track_caller]
     pub fn cauchy_stress(&self, displacement: Expr) -> Expr {
-        let f = self.full_gradient(displacement);
+        let f = self.body.up_to_axis(self.full_gradient(displacement));
         self.full_piola_stress(f) * transpose(f) / det(f)
     }
 
@@ -127,8 +132,8 @@ impl Hyperelastic {
     /// not symmetric.
     #[track_caller]
     pub fn follower_pressure(&self, pressure: impl Into<Expr>, displacement: Expr, v: Expr, measure: Measure) -> Form {
-        let f = self.gradient(displacement);
-        self.load(-pressure.into() * det(f) * (transpose(inverse(f)) * normal()), v, measure)
+        let (f, j) = (self.gradient(displacement), det(self.body.up_to_axis(self.full_gradient(displacement))));
+        self.load(-pressure.into() * j * (transpose(inverse(f)) * normal()), v, measure)
     }
 
     /// F, of the mesh's dimension.
@@ -137,10 +142,15 @@ impl Hyperelastic {
         identity(if self.body.state == State::Solid { 3 } else { 2 }) + grad(self.body.displacement(displacement))
     }
 
+    /// F as a 3 × 3 matrix, inside a cell.
     #[track_caller]
     fn full_gradient(&self, displacement: Expr) -> Expr {
         let f = self.gradient(displacement);
-        if self.body.state == State::Solid { f } else { embed(f, 1.0) }
+        match self.body.state {
+            State::Solid => f,
+            State::Axisymmetric => embed(f, 1.0 + displacement.at(0) / radius()),
+            State::PlaneStress | State::PlaneStrain => embed(f, 1.0),
+        }
     }
 
     #[track_caller]

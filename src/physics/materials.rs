@@ -64,14 +64,11 @@ impl<M> Materials<M> {
 fn check_cover(mesh: &Mesh, regions: &[&Region]) -> Result<()> {
     let mut owners = vec![NONE; mesh.cell_count()];
     for (index, region) in (0..).zip(regions) {
-        for set in mesh.entities(region, Some(mesh.dimension()))? {
-            for &cell in set.cells.to_host()?.iter() {
-                let cell = mesh.blocks()[set.block].first_cell + cell as usize;
-                let earlier = std::mem::replace(&mut owners[cell], index);
-                if earlier != NONE {
-                    let (tag, earlier) = (mesh.cell_tag(cell), regions[earlier as usize]);
-                    bail!(Group, "cell {tag} has two materials, of {earlier} and of {region}; give it only one");
-                }
+        for cell in mesh.cells_in(region)? {
+            let earlier = std::mem::replace(&mut owners[cell], index);
+            if earlier != NONE {
+                let (tag, earlier) = (mesh.cell_tag(cell), regions[earlier as usize]);
+                bail!(Group, "cell {tag} has two materials, of {earlier} and of {region}; give it only one");
             }
         }
     }

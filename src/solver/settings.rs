@@ -157,6 +157,15 @@ impl Solver {
         Ok(prepared)
     }
 
+    /// The same with at most these many iterations.
+    pub(crate) fn capped(self, iterations: usize) -> Self {
+        Self { max_iterations: self.max_iterations.min(iterations), ..self }
+    }
+
+    pub(crate) fn shows_progress(&self) -> bool {
+        self.progress
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         if !(0.0..1.0).contains(&self.tolerance) {
             bail!(Argument, "the tolerance is {}; it is relative, and must be at least 0 and below 1", self.tolerance);

@@ -227,7 +227,7 @@ fn long_formulas_work_and_absurd_ones_are_refused() {
 }
 
 #[track_caller]
-fn assert_error(error: Error, kind: ErrorKind, parts: &[&str]) {
+pub fn assert_error(error: Error, kind: ErrorKind, parts: &[&str]) {
     assert!(
         error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)),
         "{:?}: {error}",

@@ -21,6 +21,7 @@ mod meshes;
 mod mixed;
 mod multigrid;
 mod periodic;
+mod physics;
 mod poisson;
 mod problems;
 mod results;

@@ -10,14 +10,13 @@ fn solve(
     mesh: &Mesh,
     order: usize,
     material: Isotropic,
-    thickness: f64,
     (loaded, traction): (&str, Expr),
     supports: &[Dirichlet],
 ) -> gusset::Result<(LinearProblem, Field)> {
     let space = Space::new(mesh, Element::lagrange(order).vector(mesh.dimension()))?;
     let (u, v) = (space.trial(), space.test());
-    let stiffness = thickness * inner(material.stress(u), sym(grad(v))) * dx().degree(DEGREE);
-    let load = thickness * inner(traction, v) * ds().on(loaded).degree(DEGREE);
+    let stiffness = material.stiffness(u, v, dx().degree(DEGREE));
+    let load = material.load(traction, v, ds().on(loaded).degree(DEGREE));
     let mut problem = LinearProblem::new(&space, stiffness, load, supports)?.tolerance(RESIDUAL);
     let displacement = problem.solve(&Inputs::new())?;
     Ok((problem, displacement))
@@ -32,9 +31,9 @@ fn sigma_yy(material: Isotropic, displacement: &Field) -> gusset::Result<Field> 
 
 /// NAFEMS LE1: an elliptic membrane, pulled outward on its rim.
 pub fn le1(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
-    let steel = Isotropic::new(210e3, 0.3).plane_stress();
+    let steel = Isotropic::new(210e3, 0.3).plane_stress().thickness(0.1);
     let supports = [Dirichlet::zero("AB").component(0), Dirichlet::zero("CD").component(1)];
-    let (problem, u) = solve(mesh, order, steel, 0.1, ("outer", 10.0 * normal()), &supports)?;
+    let (problem, u) = solve(mesh, order, steel, ("outer", 10.0 * normal()), &supports)?;
     let (a, d) = ([0.0, 1.0], [2.0, 0.0]);
     let quantities = json!({
         "compliance": problem.work()?,
@@ -52,7 +51,7 @@ pub fn le10(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
     let steel = Isotropic::new(210e3, 0.3);
     let supports = [("AB", 0), ("CD", 1), ("outer", 0), ("outer", 1), ("midline", 2)]
         .map(|(group, component)| Dirichlet::zero(group).component(component));
-    let (problem, u) = solve(mesh, order, steel, 1.0, ("upper", vector((0.0, 0.0, -1.0))), &supports)?;
+    let (problem, u) = solve(mesh, order, steel, ("upper", vector((0.0, 0.0, -1.0))), &supports)?;
     let d = [2.0, 0.0, 0.3];
     let quantities = json!({
         "compliance": problem.work()?,
@@ -68,7 +67,7 @@ pub fn le10(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
 pub fn cook(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
     let material = Isotropic::new(1.0, 1.0 / 3.0).plane_stress();
     let shear = ("tip", vector((0.0, 1.0 / 16.0)));
-    let (problem, u) = solve(mesh, order, material, 1.0, shear, &[Dirichlet::zero("clamped")])?;
+    let (problem, u) = solve(mesh, order, material, shear, &[Dirichlet::zero("clamped")])?;
     let quantities = json!({
         "compliance": problem.work()?,
         "uy_mid": u.at(&[48.0, 52.0])?[1],
@@ -81,7 +80,7 @@ pub fn cook(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
 pub fn bracket(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
     let bolts = [Dirichlet::zero("bolt1"), Dirichlet::zero("bolt2")];
     let pull = ("pin", vector((-2.0, 0.5, 1.0)));
-    let (problem, u) = solve(mesh, order, Isotropic::new(210e3, 0.3), 1.0, pull, &bolts)?;
+    let (problem, u) = solve(mesh, order, Isotropic::new(210e3, 0.3), pull, &bolts)?;
     let quantities = json!({
         "volume": assemble_scalar(mesh, 1.0 * dx().degree(DEGREE), &Inputs::new())?,
         "pin_area": assemble_scalar(mesh, 1.0 * ds().on("pin").degree(DEGREE), &Inputs::new())?,

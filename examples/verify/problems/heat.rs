@@ -10,7 +10,8 @@ pub fn t4(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
     let space = Space::new(mesh, Element::lagrange(order))?;
     let (t, v) = (space.trial(), space.test());
     let (plate, cooled) = (dx().degree(DEGREE), ds().on("convection").degree(DEGREE));
-    let conduction = 52.0 * inner(grad(t), grad(v)) * plate + 750.0 * t * v * cooled;
+    let steel = Conductor::new(52.0);
+    let conduction = steel.conduction(t, v, plate) + steel.convection(750.0, t, v, cooled);
     let hot = [Dirichlet::new("hot", 100.0)];
     let mut problem = LinearProblem::new(&space, conduction, Form::zero(), &hot)?.tolerance(RESIDUAL);
     let temperature = problem.solve(&Inputs::new())?;

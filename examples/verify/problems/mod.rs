@@ -5,6 +5,7 @@
 
 mod elasticity;
 mod heat;
+mod hyperelasticity;
 
 use gusset::prelude::*;
 use serde_json::Value;
@@ -21,12 +22,13 @@ const TOLERANCE: f64 = 1e-8;
 /// Solves a problem on its mesh, with elements of the given order.
 type Problem = fn(&Mesh, usize) -> gusset::Result<Run>;
 
-/// Each problem, by the name that it shares with its file in `meshes/`.
-pub const PROBLEMS: [(&str, Problem); 5] = [
+/// Each problem, by the name that it shares with its file in `meshes/`. Both of Cook's membranes have one mesh.
+pub const PROBLEMS: [(&str, Problem); 6] = [
     ("le1", elasticity::le1),
     ("le10", elasticity::le10),
     ("t4", heat::t4),
     ("cook", elasticity::cook),
+    ("cook_neohooke", hyperelasticity::cook_neohooke),
     ("bracket", elasticity::bracket),
 ];
 
@@ -67,7 +69,8 @@ impl Reference {
     /// Solves the problem. Its mesh is read from `meshes/` in the current folder.
     pub fn run(&self, device: &Device) -> gusset::Result<Run> {
         let (name, solve) = PROBLEMS.iter().find(|(name, _)| *name == self.problem).expect("each problem is listed");
-        solve(&Mesh::read(device, format!("meshes/{name}.msh"))?, self.order)
+        let file = if *name == "cook_neohooke" { "cook" } else { name };
+        solve(&Mesh::read(device, format!("meshes/{file}.msh"))?, self.order)
     }
 
     /// A sentence for each way in which the run differs from the reference.
