@@ -54,6 +54,11 @@ impl Columns {
         Self::new(mesh, vec![view], Place::Cell, sorted)
     }
 
+    /// One facet of each cell of a block, with their vertices in ascending order.
+    pub(super) fn facet_of_each(mesh: &Mesh, block: usize, facet: usize) -> Result<Arc<Self>> {
+        Ok(Self::new(mesh, vec![View::sorted(mesh, block, None)?], Place::Facet(facet), true))
+    }
+
     /// The sets into which a domain falls. There is at least one.
     pub(super) fn of_domain(mesh: &Mesh, domain: &Domain, sorted: bool) -> Result<Vec<Arc<Self>>> {
         let (region, plus) = (domain.region.as_ref(), domain.plus.as_ref());

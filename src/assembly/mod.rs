@@ -10,6 +10,7 @@ mod gpu;
 mod inputs;
 mod interpolate;
 mod mixed;
+mod moments;
 mod part;
 mod points;
 mod product;

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use super::Mesh;
 use super::topology::{NONE, Topology};
+use super::{Mesh, View};
 use crate::device::{Buffer, Grid, Source, source};
 use crate::element::{Lattice, Shape};
 use crate::error::Result;
@@ -52,6 +52,14 @@ impl Recipe {
 struct Run {
     first: usize,
     stride: usize,
+}
+
+impl Run {
+    /// The labels from `limit` on, which moves past them.
+    fn reserve(limit: &mut usize, entities: usize, stride: usize) -> Result<Self> {
+        let first = std::mem::replace(limit, *limit + entities * stride);
+        Table::check_size(*limit).map(|()| Self { first, stride })
+    }
 }
 
 fn recipes(shape: Shape, lattice: &Lattice, runs: [Run; 4]) -> Vec<Recipe> {
@@ -169,11 +177,7 @@ impl Mesh {
             shared.push(topology.solid_facets(&shared[0], false)?);
         }
         let (mut runs, mut limit) = ([Run::default(); 4], 0);
-        let mut reserve = |entities: usize, stride: usize| {
-            let first = limit;
-            limit += entities * stride;
-            Table::check_size(limit).map(|()| Run { first, stride })
-        };
+        let mut reserve = |entities, stride| Run::reserve(&mut limit, entities, stride);
         runs[0] = reserve(self.vertex_count(), 1)?;
         for (dimension, entities) in (1..).zip(&shared) {
             runs[dimension] = reserve(entities.count(), stride(dimension))?;
@@ -188,5 +192,46 @@ impl Mesh {
 
         let count = number_by_appearance(&mut labels, limit)?;
         labels.into_iter().zip(&lattices).map(|(numbers, lattice)| Table::new(numbers, lattice.len(), count)).collect()
+    }
+
+    /// For each block of simplices, the numbers of the unknowns of each cell, seen with its vertices in ascending order.
+    ///
+    /// `owners` has the dimension and the index of each unknown's entity, which is no vertex. Every entity of one
+    /// dimension has as many, and the cells round it agree on their order.
+    pub(crate) fn number_on_sorted_entities(&self, owners: &[(usize, usize)]) -> Result<Vec<Table>> {
+        let mut topology = Topology::new(self)?;
+        Table::check_size(self.cell_count() * owners.len())?;
+        for (block, (shape, vertices)) in topology.blocks.iter_mut().enumerate() {
+            *vertices = View::sorted(self, block, None)?.table(vertices, shape.vertices())?;
+        }
+        let count = |among: &[(usize, usize)], entity| among.iter().filter(|&&owner| owner == entity).count();
+        let mut shared = vec![topology.edges(false)?];
+        if self.dimension() == 3 && count(owners, (2, 0)) > 0 {
+            shared.push(topology.solid_facets(&shared[0], false)?);
+        }
+        let (mut runs, mut limit) = ([Run::default(); 4], 0);
+        for (dimension, entities) in (1..).zip(&shared) {
+            runs[dimension] = Run::reserve(&mut limit, entities.count(), count(owners, (dimension, 0)))?;
+        }
+        let mut labels = Vec::new();
+        for (block, (_, vertices)) in topology.blocks.iter().enumerate() {
+            runs[INTERIOR] = Run::reserve(&mut limit, vertices.columns(), count(owners, (self.dimension(), 0)))?;
+            let recipes = owners.iter().enumerate().map(|(unknown, &(dimension, index))| {
+                let source = if dimension == self.dimension() { INTERIOR } else { dimension };
+                Recipe {
+                    source: source as u32,
+                    index: index as u32,
+                    stride: runs[source].stride as u32,
+                    labels: [(runs[source].first + count(&owners[..unknown], (dimension, index))) as u32; 8],
+                    ..Recipe::zeroed()
+                }
+            });
+            let sources = std::iter::once(vertices).chain(shared.iter().map(|entities| &entities.tables[block]));
+            labels.push(label_points(&Vec::from_iter(sources), &Vec::from_iter(recipes))?);
+        }
+        drop((shared, topology));
+
+        let count = number_by_appearance(&mut labels, limit)?;
+        labels.into_iter().map(|numbers| Table::new(numbers, owners.len(), count)).collect()
     }
 }

@@ -35,6 +35,15 @@ fn direction(values: &[f64]) -> String {
     }
 }
 
+/// Where an unknown of a space with no parts lies: at its node, or in the middle of the entity of its moment.
+pub(super) fn point(space: &Space, unknown: usize) -> Result<String> {
+    let point = match space.vector_basis(0)? {
+        Some(basis) => space.place_of_moment(basis, unknown)?,
+        None => position(space, unknown / space.element().components())?,
+    };
+    Ok(tuple(&point, 0.0))
+}
+
 /// An unknown by its component and position, since its index means nothing to the user.
 pub(super) fn unknown(space: &Space, unknown: usize) -> Result<String> {
     if space.is_mixed() {
@@ -42,8 +51,10 @@ pub(super) fn unknown(space: &Space, unknown: usize) -> Result<String> {
         let (part, first) = space.part_at(index)?;
         return Ok(format!("{} in part {index}", self::unknown(part, unknown - first)?));
     }
-    let size = space.element().components();
-    let point = tuple(&position(space, unknown / size)?, 0.0);
+    let (size, point) = (space.element().components(), point(space, unknown)?);
+    if space.element().piola().is_some() {
+        return Ok(format!("a moment near {point}"));
+    }
     Ok(if size == 1 { format!("the value at {point}") } else { format!("component {} at {point}", unknown % size) })
 }
 

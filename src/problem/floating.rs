@@ -3,6 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::describe;
+use super::gauge::check_gauge;
 use super::motions::find_floating;
 use super::resolved::Resolved;
 use crate::assembly::{Inputs, VectorAssembler};
@@ -32,6 +33,10 @@ impl Freedom {
             prepared.declare(constraints.free_part(field, &name)?, &name)?;
         }
         let operator = prepared.operator().expect("a problem has a matrix");
+        check_gauge(space, operator.matrix())?;
+        if space.element().piola().is_some() {
+            return Ok(());
+        }
         let Some(loose) = find_floating(space, operator, constraints)? else { return Ok(()) };
         let count = loose.motions().count();
         if self.motions && count > MOST_NULL_VECTORS {

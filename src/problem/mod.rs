@@ -9,6 +9,7 @@ mod directed;
 mod dirichlet;
 mod elimination;
 mod floating;
+mod gauge;
 mod linear;
 mod matching;
 mod motions;

@@ -55,7 +55,7 @@ pub(crate) fn project_on(
 
     // The components do not interact, so one scalar matrix serves them all.
     let scalar = if element == element.scalar() { space.clone() } else { Space::new(space.mesh(), element.scalar())? };
-    let mass = assemble_matrix(&scalar, scalar.trial() * scalar.test() * measure, &Inputs::new())?;
+    let mass = assemble_matrix(&scalar, inner(scalar.trial(), scalar.test()) * measure, &Inputs::new())?;
     let describe = |at| describe::unknown(&scalar, at);
     // Under Jacobi the condition of a mass matrix does not grow with the mesh.
     let solver = Solver::new().method(Method::Cg).preconditioner(Preconditioner::Jacobi).tolerance(1e-14);

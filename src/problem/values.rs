@@ -57,12 +57,13 @@ impl Values {
 
     /// Adds `width` components of an expression at each of some nodes of a part, and gives the index of the first.
     pub(super) fn add(&mut self, part: &Space, (expr, width): (Expr, usize), nodes: &[u32]) -> Result<u32> {
-        let (value, first) = (Interpolator::new(part, expr, width)?, self.len);
+        let nodes = part.mesh().device().upload(nodes)?;
+        let (value, first) = (Interpolator::for_nodes(part, expr, width, &nodes)?, self.len);
         self.len += nodes.len() * width;
         if self.len > u32::MAX as usize {
             bail!(Unsupported, "the constraints give more than {} values; merge those that overlap", u32::MAX);
         }
-        self.sources.push(Source { owner: self.owner(), first, nodes: part.mesh().device().upload(nodes)?, value });
+        self.sources.push(Source { owner: self.owner(), first, nodes, value });
         Ok(first as u32)
     }
 

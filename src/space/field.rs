@@ -35,9 +35,14 @@ impl Field {
     ///
     /// It is given a node's coordinates, as many as the mesh's [`space_dimension`](crate::Mesh::space_dimension), and
     /// the node's components, which start at zero. A value that is not finite is an error.
+    ///
+    /// A Nedelec or Raviart-Thomas field takes the function's moments instead, by quadrature of degree 8.
     pub fn from_fn(space: &Space, mut function: impl FnMut(&[f64], &mut [f64])) -> Result<Self> {
         if space.is_mixed() {
             return Self::mixed_from_fn(space, &mut function);
+        }
+        if let Some(basis) = space.vector_basis(0)? {
+            return Self::from_host(space, space.moments_of_fn(basis, &mut function)?);
         }
         let positions = space.node_positions()?;
         let mut values = vec![0.0; space.unknowns()];
@@ -111,18 +116,19 @@ impl Field {
     /// A copy on the host of each node's components, node after node in the order of [`positions`](Self::positions).
     pub fn values(&self) -> Result<Vec<f64>> {
         self.space.check_plain("Field::values")?;
+        self.space.check_nodal("Field::values")?;
         self.vector.to_vec()
     }
 
     /// A copy on the host of each node's coordinates, node after node. The order of the nodes is unspecified.
     pub fn positions(&self) -> Result<Vec<f64>> {
         self.space.check_plain("Field::positions")?;
+        self.space.check_nodal("Field::positions")?;
         Ok(self.space.node_positions()?.to_host()?.into_owned())
     }
 
-    /// The largest Euclidean norm of the components at a node, found on the device.
-    pub fn max_magnitude(&self) -> Result<f64> {
-        self.space.check_plain("Field::max_magnitude")?;
+    /// [`max_magnitude`](Self::max_magnitude) of a field that has nodes, and no parts.
+    pub(crate) fn largest_at_nodes(&self) -> Result<f64> {
         let (values, nodes) = (self.vector.buffer(), self.space.node_count());
         let components = self.space.element().components();
         // The bits of numbers that are not negative order as the numbers do, and those of a NaN lie above them all.

@@ -5,6 +5,7 @@ mod mixed;
 mod moments;
 mod nodes;
 mod origin;
+mod subspaces;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use field::Field;
+pub(crate) use subspaces::Potentials;
 
 use crate::element::{Basis, Element};
 use crate::error::{Result, bail};
@@ -67,6 +69,8 @@ impl Space {
         let parts = element.parts().unwrap_or_default().iter().map(|&part| Self::new(mesh, part));
         let tables = if element.parts().is_some() {
             Vec::new()
+        } else if element.piola().is_some() {
+            moments::tables(mesh, element)?
         } else if element.is_continuous() {
             mesh.number_lattice(element.order())?
         } else {
@@ -116,6 +120,7 @@ impl Space {
 
     /// The scalar basis on the cells of one block.
     pub(crate) fn basis(&self, block: usize) -> Result<&'static Basis> {
+        self.check_nodal("this operation")?;
         Basis::lagrange(self.mesh().blocks()[block].cell_type.shape(), self.element().order())
     }
 

@@ -63,6 +63,9 @@ impl Space {
     /// A discontinuous space has only those of the cell that names the entity, and at order 0 none on a cell's
     /// boundary.
     pub(crate) fn nodes_on(&self, entities: &[Entities]) -> Result<Buffer<u32>> {
+        if let Some(basis) = self.vector_basis(0)? {
+            return self.moments_on(basis, entities);
+        }
         let mut marks = Marks::new(self.mesh().device(), self.node_count())?;
         for Entities { block, dimension, local, cells } in entities {
             let (shape, table) = (self.mesh().blocks()[*block].cell_type.shape(), &self.tables()[*block]);
@@ -96,6 +99,7 @@ impl Space {
 
     /// Where each node lies, through the cells' curved geometry: `[node][space dimension]`.
     pub(crate) fn node_positions(&self) -> Result<Buffer<f64>> {
+        self.check_nodal("this operation")?;
         let mesh = self.mesh();
         let (device, coordinates, axes) = (mesh.device(), mesh.coordinate_buffer(), mesh.space_dimension());
         if self.element().is_continuous() && self.element().order() == 1 && mesh.vertex_count() == mesh.node_count() {

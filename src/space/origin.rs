@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::Space;
 use super::nodes::basis_values;
-use crate::device::{Grid, Source, source};
+use crate::device::{Buffer, Grid, Source, source};
 use crate::element::Element;
 use crate::error::Result;
-use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern, Span};
+use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern, Span, Subspace, Table};
 use crate::vector::grain;
 
 const KERNELS: Source = source!("space/origin.cu");
@@ -50,9 +50,13 @@ impl Origin for Space {
 
     /// The highest order that divides this one, since only then are its nodes among this space's.
     fn lower_order(&self) -> Result<Option<LowerOrder>> {
-        let order = if self.is_mixed() { 1 } else { self.element().order() };
+        let order = if self.is_mixed() || self.element().piola().is_some() { 1 } else { self.element().order() };
         let lower = (1..order).rfind(|&lower| order.is_multiple_of(lower)).filter(|_| self.element().is_continuous());
         lower.map(|lower| self.interpolation_from(Self::new(self.mesh(), Element::lagrange(lower))?)).transpose()
+    }
+
+    fn subspaces(&self) -> Result<Vec<Subspace>> {
+        self.moment_subspaces()
     }
 
     fn spans(&self) -> Vec<Span> {
@@ -66,15 +70,26 @@ impl Origin for Space {
 
 impl Space {
     fn interpolation_from(&self, coarse: Self) -> Result<LowerOrder> {
-        let (device, shape) = (self.mesh().device(), (self.node_count(), coarse.node_count()));
+        let blocks = coarse.tables().iter().enumerate().map(|(block, cells)| {
+            Ok((cells.clone(), basis_values(coarse.basis(block)?, self.mesh().dimension(), self.basis(block)?.nodes())))
+        });
+        let mut nodes = self.mesh().device().scratch::<u32>(coarse.node_count())?;
+        let interpolation = self.by_first_cells(&blocks.collect::<Result<Vec<_>>>()?, Some(&mut nodes))?;
+        Ok(LowerOrder { interpolation, nodes, ties: None, origin: Arc::new(coarse) })
+    }
+
+    /// The matrix from another space to this one, each of whose rows comes from the first cell that holds its node.
+    ///
+    /// Each block gives the other space's table, and the weights `[node of this space][node of the other]` in a cell.
+    /// Where a row has one entry, `same` gets that row at its column.
+    pub(super) fn by_first_cells(&self, given: &[(Table, Vec<f64>)], same: Option<&mut Buffer<u32>>) -> Result<Matrix> {
+        let (device, shape) = (self.mesh().device(), (self.node_count(), given[0].0.rows));
         let mut blocks = Vec::new();
-        for (block, (holders, cells)) in self.transposed()?.iter().zip(coarse.tables()).enumerate() {
-            let points = self.basis(block)?.nodes();
-            let weights = device.upload(basis_values(coarse.basis(block)?, self.mesh().dimension(), points))?;
-            blocks.push((holders, cells, weights, points.len()));
+        for ((holders, own), (cells, weights)) in self.transposed()?.iter().zip(self.tables()).zip(given) {
+            assert!(weights.len() == own.arity * cells.arity && cells.columns() == own.columns());
+            blocks.push((holders, cells, device.upload(weights)?, own.arity));
         }
-        let mut nodes = device.scratch::<u32>(shape.1)?;
-        let interpolation = if let Some(gpu) = device.gpu() {
+        if let Some(gpu) = device.gpu() {
             let described =
                 device.upload(Vec::from_iter(blocks.iter().flat_map(|(holders, cells, weights, points)| {
                     let [offsets, holders] = [&holders.offsets, &holders.positions].map(|buffer| buffer.address(0));
@@ -87,8 +102,8 @@ impl Space {
             let (matrix, fill) =
                 (Matrix::unfilled(Arc::new(pattern), (1, 1), false)?, gpu.kernel(KERNELS, "fill_weights", &[])?);
             // SAFETY: as above, and the pattern was listed from the same weights.
-            unsafe { fill.launch(grid, &[&shape.0, &described, &matrix.argument(), &nodes])? };
-            matrix
+            unsafe { fill.launch(grid, &[&shape.0, &described, &matrix.argument(), &same.as_deref()])? };
+            Ok(matrix)
         } else {
             let weights_at = |node: usize| {
                 let held = blocks.iter().find_map(|block| Some((block, *block.0.host_row(node).first()? as usize)));
@@ -111,13 +126,14 @@ impl Space {
                     }
                 },
             );
-            for node in 0..shape.0 {
-                if let &[column] = pattern.host_row(node) {
-                    nodes.host_mut()[column as usize] = node as u32;
+            if let Some(same) = same {
+                for node in 0..shape.0 {
+                    if let &[column] = pattern.host_row(node) {
+                        same.host_mut()[column as usize] = node as u32;
+                    }
                 }
             }
-            matrix
-        };
-        Ok(LowerOrder { interpolation, nodes, ties: None, origin: Arc::new(coarse) })
+            Ok(matrix)
+        }
     }
 }

@@ -61,7 +61,11 @@ impl Space {
             let derivatives: Vec<[f64; 3]> = match space.vector_basis(block)? {
                 Some(basis) => basis.layer(1, points).into_iter().map(|[_, x, y, z]| [x, y, z]).collect(),
                 None => Vec::from_iter(space.basis(block)?.tabulate(points).chunks(1 + dimension).map(|slots| {
-                    if turned { [slots[2], -slots[1], 0.0] } else { [slots[1], slots[2], *slots.get(3).unwrap_or(&0.0)] }
+                    if turned {
+                        [slots[2], -slots[1], 0.0]
+                    } else {
+                        [slots[1], slots[2], *slots.get(3).unwrap_or(&0.0)]
+                    }
                 })),
             };
             let functions = derivatives.len() / points.len();
@@ -83,7 +87,8 @@ impl Space {
         let means = self.moments_of(&linear, |block, Functionals { points, weights, .. }| {
             let (values, mut means) = (basis_values(linear.basis(block)?, dimension, points), Vec::new());
             for row in weights.chunks(points.len()) {
-                let sizes = Vec::from_iter(row.iter().map(|weight| weight.iter().map(|entry| entry.abs()).sum::<f64>()));
+                let sizes =
+                    Vec::from_iter(row.iter().map(|weight| weight.iter().map(|entry| entry.abs()).sum::<f64>()));
                 means.extend((0..=dimension).map(|vertex| {
                     let terms = sizes.iter().zip(values[vertex..].iter().step_by(dimension + 1));
                     terms.map(|(size, value)| size * value).sum::<f64>() / sizes.iter().sum::<f64>()
@@ -128,7 +133,7 @@ impl Space {
             let basis: &VectorBasis = self.vector_basis(block)?.expect("the space's unknowns are moments");
             blocks.push((table, local(block, &basis.functionals(2 * self.element().order()))?));
         }
-        Ok(self.by_first_cells(&blocks)?.0)
+        self.by_first_cells(&blocks, None)
     }
 }
 

@@ -28,5 +28,6 @@ mod results;
 mod selector;
 mod solvers;
 mod triplets;
+mod vectorial;
 mod verify;
 mod vtu;

@@ -283,3 +283,16 @@ fn a_flat_mesh_keeps_its_plane_and_its_tags() {
     assert_eq!(grid.point_data["node_tag"], [30.0, 10.0, 20.0]);
     assert_eq!(grid.cell_data, [("cell_tag".into(), vec![44.0]), ("group_2d#7".into(), vec![1.0])].into());
 }
+
+#[test]
+fn a_field_of_moments_is_written_as_a_vector_that_jumps() {
+    for device in devices() {
+        let mesh = Mesh::grid(&device, CellType::Tri3, &[2, 1], &[1.0, 1.0]).unwrap();
+        let swirl = field(&mesh, Element::nedelec(1), |x, value| value.copy_from_slice(&[1.0 - x[1], x[0]]));
+        let grid = read_back(Vtu::new(&mesh).field("swirl", &swirl), "moments");
+        assert_eq!(grid.points.len(), 12);
+        for (x, value) in grid.points.iter().zip(grid.point_data["swirl"].chunks(3)) {
+            assert!((value[0] - 1.0 + x[1]).hypot(value[1] - x[0]) < 1e-14 && value[2] == 0.0);
+        }
+    }
+}

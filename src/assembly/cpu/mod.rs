@@ -1,11 +1,13 @@
 //! Assembly on the CPU: SIMD lanes across the cells of a batch, and threads across ranges of rows.
 
 mod contraction;
+mod moments;
 mod pointwise;
 mod rows;
 mod samples;
 mod slots;
 
+pub(super) use moments::moments;
 pub(super) use pointwise::{integrate, interpolate};
 pub(super) use rows::Plan;
 pub(super) use samples::sample;

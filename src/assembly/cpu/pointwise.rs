@@ -15,7 +15,7 @@ use crate::sparse::Transposed;
 use crate::tape::{Integrand, Machine, Program, Samples, add_scaled, lanes, splat};
 
 /// The columns, or nodes, of one task. It is fixed, so that sums do not depend on the number of threads.
-const CHUNK: usize = 1024;
+pub(super) const CHUNK: usize = 1024;
 
 /// A tape with all that it reads.
 #[derive(Clone, Copy)]

@@ -1,5 +1,6 @@
 //! Assembly on the GPU: a printed tape inside one of the templates under `kernels/assembly`.
 
+mod moments;
 mod plan;
 mod pointwise;
 mod rows;
@@ -9,6 +10,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+pub(super) use moments::Moments;
 pub(super) use plan::Plan;
 pub(super) use pointwise::{Interpolation, integrate};
 pub(super) use samples::Sampling;

@@ -45,7 +45,7 @@ impl Template {
         Self::new(source!("assembly/samples.cuh"), Printed::new(tape, false), sizes, "")
     }
 
-    fn new(template: Source, printed: Printed, sizes: Sizes, settings: &str) -> Self {
+    pub(super) fn new(template: Source, printed: Printed, sizes: Sizes, settings: &str) -> Self {
         let Sizes { points, test_nodes, trial_nodes, block: (test, trial) } = sizes;
         let text = format!(
             "{settings}\n{}constexpr int POINTS = {points}, TEST_NODES = {test_nodes}, TRIAL_NODES = {trial_nodes};\n\

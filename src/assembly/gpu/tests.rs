@@ -6,6 +6,7 @@ use super::template::Template;
 use crate::assembly::part::parts;
 use crate::assembly::product::Target;
 use crate::device::nvrtc::assert_compiles;
+use crate::element::Piola;
 use crate::prelude::*;
 use crate::tape::{Setting, Tape};
 
@@ -78,6 +79,24 @@ fn a_spread_of_forms_compiles() {
     assert_compiles(&Vec::from_iter(
         sources.into_iter().enumerate().map(|(index, text)| (format!("form {index}"), text)),
     ));
+}
+
+#[test]
+fn forms_and_moments_of_vector_elements_compile() {
+    let (edges, fluxes) =
+        (space(CellType::Tet10, Element::nedelec(2)), space(CellType::Tri3, Element::raviart_thomas(1)));
+    let (e, v, known) = (edges.trial(), edges.test(), edges.coefficient("e"));
+    let forms = [
+        (&edges, inner(curl(e), curl(v)) * dx(), 2),
+        (&edges, inner(cross(curl(known), known), v) * ds(), 1),
+        (&fluxes, (div(fluxes.trial()) * div(fluxes.test()) + inner(fluxes.trial(), fluxes.test())) * dx(), 2),
+    ];
+    let mut sources = Vec::from_iter(forms.map(|(space, form, arguments)| generate(space, form, arguments).1));
+    for (expr, piola) in [(curl(known), Piola::Contravariant), (0.0.into(), Piola::Covariant)] {
+        let setting = Setting { sorted: true, ..Setting::in_cell(CellType::Tet10, 3) };
+        sources.push(super::moments::template(&Tape::of_pull_back(expr, setting, piola).unwrap().0, 64, 4).text);
+    }
+    assert_compiles(&Vec::from_iter(sources.into_iter().enumerate().map(|(at, text)| (format!("vector {at}"), text))));
 }
 
 #[test]

@@ -62,6 +62,7 @@ impl<'a> Vtu<'a> {
     ///
     /// Vectors of fewer than 3 components and tensors smaller than 3 x 3 are padded with zeros to those sizes.
     /// A discontinuous field of order 1 or more gives every cell of the file its own points, so that the jumps show.
+    /// So does a Nedelec or Raviart-Thomas field, which is written as its vectors at those points.
     /// The parts of a mixed field are written as `NAME_0`, `NAME_1` and so on.
     pub fn field(mut self, name: impl Into<String>, field: &'a Field) -> Self {
         self.fields.push((name.into(), field));
@@ -105,6 +106,15 @@ impl<'a> Vtu<'a> {
         let geometry = self.mesh.blocks().iter().map(|block| block.cell_type.order());
         let element =
             Element::lagrange(spaces().map(|space| space.element().order()).chain(geometry).fold(1, usize::max));
+        for (at, (name, field)) in self.fields.iter().enumerate() {
+            let copy =
+                field.with_nodes(element.order()).map_err(|error| error.within(format_args!("field {name:?}")))?;
+            if let Some(copy) = copy {
+                let mut nodal: Vtu = self.clone();
+                nodal.fields[at].1 = &copy;
+                return nodal.document();
+            }
+        }
         let lattice = match spaces().find(|space| space.element().scalar() == element) {
             Some(space) => space.clone(),
             None => Space::new(self.mesh, element)?,
