@@ -42,6 +42,11 @@ impl Candidate {
         Self { method, preconditioner, budget: f64::INFINITY, hasty: false, definite: None }
     }
 
+    /// Words that tell it from the other candidates of its plan.
+    pub(super) fn name(self) -> String {
+        format!("{:?} {:?} {:e} {} {:?}", self.method, self.preconditioner, self.budget, self.hasty, self.definite)
+    }
+
     fn only(self, definite: bool) -> Self {
         Self { definite: Some(definite), ..self }
     }
@@ -136,6 +141,10 @@ impl Plan {
 
     pub(super) fn current(&self) -> Candidate {
         self.candidates[self.at]
+    }
+
+    pub(super) fn named(&self, name: &str) -> Option<Candidate> {
+        self.candidates.iter().copied().find(|candidate| candidate.name() == name)
     }
 
     /// Goes back to the first candidate, and forgets what has failed.

@@ -8,7 +8,7 @@ use super::equations::{Age, Equations, Map, root_of};
 use super::krylov::Patience;
 use super::monitor::Monitor;
 use super::plan::{Candidate, Plan};
-use super::setup::{Change, selector, survey_diagonal};
+use super::setup::{Change, Survey, jacobi_kind, selector, survey_diagonal};
 use super::system::{Describe, Given};
 use super::{Criterion, Method, Preconditioner, Report, Setup, Solver, Stage, Stop, Stopwatch, System};
 use crate::device::Buffer;
@@ -45,10 +45,13 @@ pub struct Prepared<'a> {
     pub(super) describe: Describe<'a>,
     /// Whether it is a problem's, names no method, and has a negative entry on the diagonal at every free unknown.
     negative: bool,
+    survey: Option<Survey>,
     pub(super) plan: Plan,
     /// The candidate whose set-up was the last to succeed, unless a solve has failed since.
     pub(super) proven: Option<Candidate>,
     detours: usize,
+    /// Whether a new hierarchy is careful from the start.
+    pub(super) careful: bool,
     pub(super) factors: Option<Factors>,
     pub(super) report: Report,
     /// Whether the report tells of a solve already.
@@ -68,7 +71,7 @@ impl<'a> Prepared<'a> {
 
     fn survey(solver: &Solver, system: System<'a>, mut setup: Setup, report: &Report) -> Result<Self> {
         let System { device, unknowns, given, preconditioner: custom, null_space, fixed, describe } = system;
-        let (mut report, mut negative) = (report.clone(), false);
+        let (mut report, mut negative, mut survey) = (report.clone(), false, None);
         solver.check()?;
         let (map, jacobi, mut plan) = match given {
             Given::Function(function) => {
@@ -76,7 +79,14 @@ impl<'a> Prepared<'a> {
                 (Map::Function(function), None, Plan::new(solver, None, custom.is_some(), true)?)
             }
             Given::Matrix(matrix) => {
-                let (jacobi, findings) = survey_diagonal(solver, matrix, fixed, describe)?;
+                setup.outdate(matrix);
+                let (jacobi, findings) = match setup.diagonal.take() {
+                    Some((jacobi, (findings, kind))) if kind == jacobi_kind(solver) => (jacobi, findings),
+                    _ => {
+                        report.built.diagonals += 1;
+                        survey_diagonal(solver, matrix, fixed, describe)?
+                    }
+                };
                 let plan = Plan::new(solver, Some(matrix), custom.is_some(), findings.are_positive())?;
                 let first = plan.current();
                 // A problem goes on to change its sign.
@@ -86,7 +96,8 @@ impl<'a> Prepared<'a> {
                     findings.check_usable(Some(matrix), describe)?;
                     findings.check(describe)?;
                 }
-                setup.outdate(matrix);
+                survey = Some((findings, jacobi_kind(solver)));
+                report.built.layouts += usize::from(setup.layout.is_none() || setup.change != Change::None);
                 let operator = match setup.layout.take() {
                     Some(layout) if setup.change == Change::None => Operator::resumed(matrix, layout),
                     Some(layout) => Operator::refreshed(matrix, layout)?,
@@ -99,18 +110,33 @@ impl<'a> Prepared<'a> {
             }
         };
         // What failed on the same values is not tried again.
-        let detours = (setup.change != Change::None).then_some(&mut setup.detours);
+        setup.candidate = setup.candidate.or_else(|| plan.named(setup.recalled.as_ref()?));
+        let detours = (setup.change != Change::None && !setup.pinned).then_some(&mut setup.detours);
         if setup.candidate.is_some_and(|earlier| plan.resume(earlier, detours)) {
             report.attempts.push(format!("{} came first, since it served the last matrix", plan.current()));
         }
         let (unit, null) = (jacobi.as_ref().map_or(1.0, |jacobi| root_of(jacobi.largest)), Default::default());
-        let (preconditioner, cycle) = (Preconditioner::None, setup.cycle.take());
+        let (preconditioner, cycle) = (setup.preconditioner.unwrap_or(Preconditioner::None), setup.cycle.take());
         let mut equations = Equations { device, unknowns, map, null, unit, preconditioner, jacobi, cycle, custom };
         for (index, vector) in null_space.into_iter().enumerate() {
             equations.declare(vector, &format!("vector {index} of the null space"))?;
         }
-        let (solver, Setup { factors, candidate: proven, detours, .. }) = (solver.clone(), setup);
-        Ok(Self { solver, equations, fixed, describe, negative, plan, proven, detours, factors, report, solved: false })
+        let (solver, Setup { factors, candidate: proven, detours, careful, .. }) = (solver.clone(), setup);
+        Ok(Self {
+            solver,
+            equations,
+            fixed,
+            describe,
+            negative,
+            survey,
+            plan,
+            proven,
+            detours,
+            careful,
+            factors,
+            report,
+            solved: false,
+        })
     }
 
     /// The solution of A x = b.
@@ -149,7 +175,19 @@ impl<'a> Prepared<'a> {
         let shape = Some((matrix.pattern().clone(), matrix.block(), matrix.is_symmetric()));
         let layout = Some(operator.into_layout());
         let (cycle, factors, detours) = (self.equations.cycle, self.factors, self.detours);
-        Setup { shape, layout, cycle, factors, candidate, detours, change: Change::Values }
+        let (diagonal, preconditioner) = (self.equations.jacobi.zip(self.survey), Some(self.equations.preconditioner));
+        Setup {
+            shape,
+            layout,
+            diagonal,
+            preconditioner,
+            cycle,
+            factors,
+            candidate,
+            detours,
+            careful: self.careful,
+            ..Setup::default()
+        }
     }
 
     pub(crate) fn operator(&self) -> Option<&Operator<'a>> {

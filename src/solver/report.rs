@@ -50,6 +50,15 @@ impl Stopwatch {
     }
 }
 
+/// How often each part of the set-up was built or refreshed.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Built {
+    pub(super) diagonals: usize,
+    pub(super) layouts: usize,
+    pub(super) hierarchies: usize,
+    pub(super) factors: usize,
+}
+
 /// The account of a solve. It displays as `name = value` lines.
 ///
 /// Before the first solve, and after one that failed, it holds only what was known by then.
@@ -68,6 +77,7 @@ pub struct Report {
     pub(super) diagonal_share: f64,
     pub(super) history: Vec<f64>,
     pub(super) criterion: Option<Criterion>,
+    pub(super) built: Built,
     seconds: [f64; STAGES.len()],
     bytes: [usize; STAGES.len()],
 }
@@ -95,6 +105,7 @@ impl Report {
             diagonal_share: 0.0,
             history: Vec::new(),
             criterion: None,
+            built: Built::default(),
             seconds: Default::default(),
             bytes: Default::default(),
         }
@@ -102,7 +113,7 @@ impl Report {
 
     /// Keeps only what holds for another right-hand side.
     pub(super) fn start_again(&mut self) {
-        (self.attempts, self.history, self.criterion, self.seconds, self.bytes) = Default::default();
+        (self.attempts, self.history, self.criterion, self.built, self.seconds, self.bytes) = Default::default();
     }
 
     /// The error, with this report.

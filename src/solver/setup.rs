@@ -22,13 +22,25 @@ pub struct Setup {
     /// The pattern, block and symmetry that the layout and the hierarchy were made for.
     pub(super) shape: Option<(Arc<Pattern>, (usize, usize), bool)>,
     pub(super) layout: Option<Layout>,
+    pub(super) diagonal: Option<(Jacobi, Survey)>,
+    /// The one that was in use, as long as what it needs may serve as it is.
+    pub(super) preconditioner: Option<Preconditioner>,
     pub(super) cycle: Option<Cycle>,
     pub(super) factors: Option<Factors>,
     pub(super) candidate: Option<Candidate>,
     /// The matrices in a row for which that candidate lay beyond multigrid.
     pub(super) detours: usize,
     pub(super) change: Change,
+    /// Whether an earlier hierarchy has had to be careful, so that the next is from the start.
+    pub(super) careful: bool,
+    /// The name of the candidate, until a plan is there to look it up in.
+    pub(super) recalled: Option<String>,
+    /// Whether the candidate comes first even where multigrid is due for another try.
+    pub(super) pinned: bool,
 }
+
+/// What a diagonal showed, and the kind of Jacobi that it was inverted for.
+pub(super) type Survey = (Findings, Preconditioner);
 
 /// How the next matrix differs from the one that a [`Setup`] was made for.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -55,17 +67,39 @@ impl Setup {
         self.change = Change::Slight;
     }
 
+    /// What the solves so far have learnt, as a line of text for [`restart`](Self::restart).
+    pub(crate) fn course(&self) -> String {
+        let careful = self.careful || self.cycle.as_ref().is_some_and(|cycle| cycle.careful);
+        let candidate = self.candidate.map(Candidate::name).or(self.recalled.clone());
+        format!("{careful} {} {}", self.detours, candidate.as_deref().unwrap_or("none"))
+    }
+
+    /// Drops all that depends on earlier values, so that the bits of the next solves depend on their matrix and on the
+    /// `course` alone. With `pinned` they are also those of a set-up that has served the same matrix before.
+    pub(crate) fn restart(&mut self, course: &str, pinned: bool) {
+        let mut words = course.splitn(3, ' ');
+        let careful = words.next() == Some("true");
+        let detours = words.next().and_then(|word| word.parse::<u32>().ok()).unwrap_or(0) as usize;
+        let recalled = words.next().map(String::from);
+        let Self { shape, layout, factors, .. } = std::mem::take(self);
+        *self = Self { shape, layout, factors, careful, detours, recalled, pinned, ..Self::default() };
+    }
+
     /// Drops what does not fit a matrix, and marks the rest as holding old values.
     pub(super) fn outdate(&mut self, matrix: &Matrix) {
         let shape = (matrix.block(), matrix.is_symmetric());
         if !self.shape.as_ref().is_some_and(|old| Arc::ptr_eq(&old.0, matrix.pattern()) && (old.1, old.2) == shape) {
-            (self.layout, self.cycle) = (None, None);
+            (self.layout, self.cycle, self.change) = (None, None, Change::Values);
         }
         match (self.change, &mut self.cycle) {
             (Change::None, _) => return,
             (Change::Slight, Some(cycle)) if cycle.age != Age::Stale => cycle.age = Age::Refreshed,
-            (_, cycle) => cycle.iter_mut().for_each(|cycle| cycle.age = Age::Stale),
+            (_, cycle) => {
+                cycle.iter_mut().for_each(|cycle| cycle.age = Age::Stale);
+                self.preconditioner = None;
+            }
         }
+        self.diagonal = None;
         self.factors.iter_mut().for_each(Factors::outdate);
     }
 }
@@ -97,8 +131,9 @@ impl Prepared<'_> {
             Some(factors) => factors.holds(method),
             None if method.is_direct() || self.equations.preconditioner != preconditioner => false,
             None => {
-                preconditioner != Preconditioner::Multigrid
-                    || self.equations.cycle.as_ref().is_some_and(|cycle| cycle.age != Age::Stale)
+                let serves =
+                    |cycle: &Cycle| cycle.age != Age::Stale && (cycle.careful || self.equations.null.len() == 0);
+                preconditioner != Preconditioner::Multigrid || self.equations.cycle.as_ref().is_some_and(serves)
             }
         }
     }
@@ -135,6 +170,7 @@ impl Prepared<'_> {
     fn build_candidate(&mut self, candidate: Candidate, monitor: &mut Monitor) -> Result<Option<Stop>> {
         let earlier = self.factors.take();
         if let (true, Some(operator)) = (candidate.method.is_direct(), self.equations.operator()) {
+            self.report.built.factors += 1;
             let held = Held { fixed: self.fixed, null: &self.equations.null, describe: self.describe };
             match Factors::new(operator.matrix(), held, candidate, earlier, &mut monitor.progress)? {
                 // A problem's solution must be the only one. A bare matrix is often ill-conditioned and yet solvable.
@@ -149,7 +185,7 @@ impl Prepared<'_> {
         }
         drop(self.equations.cycle.take_if(|_| candidate.preconditioner != Preconditioner::Multigrid));
         if candidate.preconditioner == Preconditioner::Multigrid {
-            self.build_multigrid(self.equations.null.len() > 0, monitor)?;
+            self.build_multigrid(self.careful || self.equations.null.len() > 0, monitor)?;
         }
         self.equations.preconditioner = candidate.preconditioner;
         Ok(None)
@@ -161,6 +197,7 @@ impl Prepared<'_> {
             unreachable!("the plan has multigrid only for a matrix");
         };
         monitor.progress.update(0.0, || "building multigrid".into());
+        self.report.built.hierarchies += 1;
         *cycle = Some(match cycle.take().filter(|old| old.careful || !careful) {
             Some(mut old) => {
                 old.multigrid.refresh(operator, jacobi)?;
@@ -202,6 +239,10 @@ fn is_refusal(cause: &Error) -> bool {
     cause.kind() != ErrorKind::Device
 }
 
+pub(super) fn jacobi_kind(solver: &Solver) -> Preconditioner {
+    solver.preconditioner.filter(|&it| it == Preconditioner::Jacobi).unwrap_or(Preconditioner::BlockJacobi)
+}
+
 /// The inverse of a matrix's diagonal in the form that suits it, and what the diagonal shows.
 pub(super) fn survey_diagonal(
     solver: &Solver,
@@ -220,7 +261,7 @@ pub(super) fn survey_diagonal(
     if height != width {
         bail!(Unsupported, "the matrix has blocks of {height} x {width}, and a solver needs square ones; use scalars");
     }
-    let kind = solver.preconditioner.filter(|&it| it == Preconditioner::Jacobi).unwrap_or(Preconditioner::BlockJacobi);
+    let kind = jacobi_kind(solver);
     let (jacobi, findings) = match fixed {
         Some(fixed) => Jacobi::survey(matrix, kind, fixed)?,
         None => Jacobi::survey(matrix, kind, &matrix.device().zeros(rows)?)?,

@@ -31,6 +31,32 @@ fn a_set_up_serves_many_loads_and_takes_new_values_or_another_matrix() {
 }
 
 #[test]
+fn only_what_a_change_outdates_is_set_up_again() {
+    type Promise = fn(&mut Setup);
+    for (device, direct) in test_devices().iter().flat_map(|device| [(device, false), (device, true)]) {
+        let (matrix, b) = (chain(device, &[1.0; 900], 0.01), Vector::from_slice(device, &[1.0; 900]).unwrap());
+        let solver = if direct { Solver::new().direct() } else { Solver::new().method(Method::Cg) };
+        let (mut setup, mut first) = (Setup::default(), None);
+        for (promise, [values, hierarchies]) in [
+            (Setup::expect_new_values as Promise, [1, 1]),
+            (Setup::expect_same_values, [0, 0]),
+            (Setup::keep_hierarchy, [1, 0]),
+            (Setup::expect_same_values, [0, 0]),
+            (Setup::expect_new_values, [1, 1]),
+        ] {
+            promise(&mut setup);
+            let mut prepared = solver.refresh(&matrix, setup).unwrap();
+            let x = prepared.solve(&b).unwrap().to_vec().unwrap();
+            assert_near(&x, first.get_or_insert(x.clone()), 1e-7);
+            let (hierarchies, factors) = if direct { (0, values) } else { (hierarchies, 0) };
+            let expected = report::Built { diagonals: values, layouts: values, hierarchies, factors };
+            assert_eq!((prepared.report().built, prepared.report().hierarchy().is_none()), (expected, direct));
+            setup = prepared.into_setup();
+        }
+    }
+}
+
+#[test]
 fn the_method_that_succeeded_comes_first_after_a_refresh() {
     for device in test_devices() {
         let matrix = chain(&device, &[1.0; 30], -0.5);
