@@ -42,11 +42,12 @@ pub use element::{CellType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use form::functions::*;
 pub use form::{Component, Expr, Form, Measure, Rows, Tuple, derivative, di, dirac, dl, dp, ds, dx};
-pub use io::Vtu;
+pub use io::{Pvd, Vtu};
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
 pub use problem::{Constraint, Constraints, Periodic, Reactions, Tie};
 pub use problem::{Dirichlet, LinearProblem, project, project_with_degree};
 pub use problem::{LoadStep, LoadSteps, NewtonReport, NonlinearProblem};
+pub use problem::{Scheme, TransientProblem, TransientReport};
 pub use results::{Extrema, Extremum, Norm, ProbeOptions, Probes, Transfer, extrema, integral, mean, recover};
 pub use solver::{
     Criterion, Hierarchy, Iteration, Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, System,
@@ -66,6 +67,7 @@ pub mod prelude {
     pub use crate::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
     pub use crate::{LoadSteps, NonlinearProblem};
     pub use crate::{Norm, ProbeOptions, Probes, Transfer, extrema, integral, mean, recover};
+    pub use crate::{Pvd, Scheme, TransientProblem};
 }
 
 /// Compiles the README's program with the other examples in the documentation.

@@ -15,10 +15,15 @@ INLINE u32 sorting(const u32 *vertices, u32 n) {
     return rank;
 }
 
-// That symmetry for each of the n listed cells, or for all. A thread owns a cell, reads its corners and writes 4 bytes.
-KERNEL sort_vertices(const u32 *nodes, u64 arity, u32 corners, const u32 *cells, u64 n, u32 *symmetries) {
+// That symmetry for each of the n listed cells, or for all, by the ranks of their nodes. A thread owns a cell, reads
+// its corners and their ranks, and writes 4 bytes.
+KERNEL sort_vertices(const u32 *nodes, u64 arity, u32 corners, const u32 *ranks, const u32 *cells, u64 n,
+                     u32 *symmetries) {
     const u64 column = thread_index();
-    if (column < n) symmetries[column] = sorting(nodes + (cells ? cells[column] : column) * arity, corners);
+    if (column >= n) return;
+    u32 keys[4];
+    for (u32 k = 0; k < corners; ++k) keys[k] = ranks[nodes[(cells ? cells[column] : column) * arity + k]];
+    symmetries[column] = sorting(keys, corners);
 }
 
 // The listed columns of a table, each permuted by its symmetry. A thread owns one of the n entries, and moves 8 bytes.

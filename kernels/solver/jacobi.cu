@@ -63,17 +63,6 @@ KERNEL invert_diagonal(u64 count, u64 width, u64 size, const u64 *offsets, const
     }
 }
 
-// The entry on the diagonal of each scalar row, or 0 where none is stored. A thread owns a row, and reads its columns
-// up to the diagonal.
-KERNEL read_diagonal(u64 n, u64 size, const u64 *offsets, const u32 *indices, const double *values, double *diagonal) {
-    const u64 row = thread_index(), node = row / size;
-    if (row >= n) return;
-    u64 entry = offsets[node];
-    while (entry < offsets[node + 1] && indices[entry] < node) ++entry;
-    const bool stored = entry < offsets[node + 1] && indices[entry] == node;
-    diagonal[row] = stored ? values[entry * size * size + row % size * (size + 1)] : 0.0;
-}
-
 // The inverse of each entry of `diagonal`, or of its magnitude, with a stand-in for a zero as jacobi.rs describes.
 // A thread owns a row. It moves 16 bytes, and reads the whole row for a stand-in.
 KERNEL invert_any_diagonal(u64 n, u64 size, const u64 *offsets, const u32 *indices, const double *values,

@@ -35,3 +35,14 @@ KERNEL eliminate(u64 rows, u32 width, const u64 *__restrict__ offsets, const u32
                     values[(entry * width + i) * width + j] = 0;
     }
 }
+
+// The entry on the diagonal of each scalar row, or 0 where none is stored. A thread owns a row, and reads its columns
+// up to the diagonal.
+KERNEL read_diagonal(u64 n, u64 size, const u64 *offsets, const u32 *indices, const double *values, double *diagonal) {
+    const u64 row = thread_index(), node = row / size;
+    if (row >= n) return;
+    u64 entry = offsets[node];
+    while (entry < offsets[node + 1] && indices[entry] < node) ++entry;
+    const bool stored = entry < offsets[node + 1] && indices[entry] == node;
+    diagonal[row] = stored ? values[entry * size * size + row % size * (size + 1)] : 0.0;
+}

@@ -1,6 +1,6 @@
 //! The values of a formula's symbols, for one call.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, RwLock};
 
 use crate::error::{Result, bail};
 use crate::form::{Expr, Op, Role};
@@ -15,6 +15,8 @@ pub struct Inputs<'a> {
     fields: Vec<(Expr, &'a Field)>,
     /// For each field that is mixed, copies of its parts, made when a form first reads one.
     parts: Vec<Arc<OnceLock<Vec<Field>>>>,
+    /// The symbols that have been asked for, if someone watches.
+    pub(super) asked: Option<Arc<RwLock<Vec<Expr>>>>,
 }
 
 impl<'a> Inputs<'a> {
@@ -48,7 +50,14 @@ impl<'a> Inputs<'a> {
         Ok(())
     }
 
+    fn note(&self, symbol: Expr) {
+        if let Some(asked) = &self.asked {
+            asked.write().expect("a push does not panic").push(symbol);
+        }
+    }
+
     pub(super) fn value_of(&self, parameter: Expr) -> Result<f64> {
+        self.note(parameter);
         match self.scalars.iter().rfind(|(symbol, _)| *symbol == parameter) {
             Some(&(_, value)) if value.is_finite() => Ok(value),
             Some((_, value)) => bail!(NotFinite, "{parameter:?} is {value}; give it a finite value"),
@@ -63,6 +72,7 @@ impl<'a> Inputs<'a> {
                 return Ok(&cached(parts, || field.parts())?[index]);
             }
         }
+        self.note(coefficient);
         let Some(&(_, field)) = self.fields.iter().rfind(|(symbol, _)| *symbol == coefficient) else {
             bail!(Argument, "{coefficient:?} has no value; give it one with Inputs::field");
         };

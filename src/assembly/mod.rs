@@ -14,6 +14,7 @@ mod moments;
 mod part;
 mod points;
 mod product;
+mod readings;
 mod sampler;
 mod samples;
 
@@ -21,4 +22,5 @@ pub use assemblers::{MatrixAssembler, VectorAssembler, assemble_matrix, assemble
 pub use inputs::Inputs;
 pub(crate) use interpolate::Interpolator;
 pub(crate) use points::PointSet;
+pub(crate) use readings::Readings;
 pub(crate) use samples::{outline, sample_lattice};

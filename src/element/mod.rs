@@ -114,6 +114,22 @@ impl Element {
         }
     }
 
+    /// What a stored file calls it. The words are part of the format.
+    pub(crate) fn stored_name(&self) -> String {
+        let family = match self.family {
+            Family::Lagrange => "lagrange",
+            Family::Discontinuous => "discontinuous",
+            Family::Nedelec => "nedelec",
+            Family::RaviartThomas => "raviart_thomas",
+        };
+        match self.value {
+            Value::Scalar => format!("{family}({})", self.order),
+            Value::Vector(components) => format!("{family}({}).vector({components})", self.order),
+            Value::Tensor(rows, columns) => format!("{family}({}).tensor({rows}, {columns})", self.order),
+            Value::Mixed(parts) => format!("mixed({})", Vec::from_iter(parts.iter().map(Self::stored_name)).join(", ")),
+        }
+    }
+
     /// The element of one component.
     pub(crate) fn scalar(&self) -> Self {
         Self { value: self.value.reshaped(Value::Scalar), ..*self }

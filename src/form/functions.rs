@@ -25,6 +25,12 @@ pub fn parameter(name: impl Into<String>) -> Expr {
     Expr::symbol(Op::Parameter(name.into()))
 }
 
+/// The time, which a [`TransientProblem`](crate::TransientProblem) sets wherever it stands. It is the [`parameter`] named
+/// `"time"`, so elsewhere it takes its value from [`Inputs::scalar`](crate::Inputs::scalar).
+pub fn time() -> Expr {
+    parameter("time")
+}
+
 /// The `n` × `n` identity matrix.
 #[track_caller]
 pub fn identity(n: usize) -> Expr {

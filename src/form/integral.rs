@@ -216,6 +216,14 @@ impl Form {
         Ok(integrals.sum())
     }
 
+    /// Each integral as a form of its own.
+    pub(crate) fn each_integral(self) -> Result<Vec<Self>> {
+        let alone = |Integral { integrand, domain, degree, site }| {
+            Self::new(Term::Integral(integrand, Measure { domain: Interned(domain), degree }, site))
+        };
+        Ok(self.integrals()?.into_iter().map(alone).collect())
+    }
+
     /// The integrals, in the order written.
     pub(crate) fn integrals(self) -> Result<Vec<Integral>> {
         if self.count() > MOST_INTEGRALS {

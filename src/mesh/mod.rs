@@ -4,6 +4,7 @@ mod bernstein;
 #[cfg(test)]
 mod build_tests;
 mod builder;
+mod canonical;
 mod checks;
 mod children;
 mod conformity;
@@ -99,6 +100,8 @@ struct Data {
     interior: [OnceLock<Vec<Pairs>>; 2],
     /// The search tree, once a point has been looked for.
     locator: OnceLock<Tree>,
+    /// Each node's place by ascending tag, once cells have been sorted.
+    ranks: OnceLock<Buffer<u32>>,
 }
 
 /// All cells of one type.
@@ -130,6 +133,7 @@ impl Data {
             boundary,
             interior,
             locator,
+            ranks: OnceLock::new(),
         })
     }
 }

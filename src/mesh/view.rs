@@ -91,24 +91,31 @@ impl View {
         Self::plain(mesh, block, cells).with_sorted_vertices(mesh)
     }
 
-    /// The same cells, each with its vertices in ascending order. They must be simplices.
+    /// The same cells, each with its vertices in the ascending order of their tags. They must be simplices.
     pub(crate) fn with_sorted_vertices(self, mesh: &Mesh) -> Result<Self> {
         mesh.check_sortable()?;
         let (nodes, view) = (&mesh.blocks()[self.block].nodes, self);
         let (cells, corners) = (view.cells.as_deref(), view.shape.vertices().len());
         let n = cells.map_or(nodes.columns(), Buffer::len);
-        let mut symmetries = mesh.device().scratch::<u32>(n)?;
+        let (mut symmetries, ranks) = (mesh.device().scratch::<u32>(n)?, mesh.ranks()?);
         if let Some(gpu) = mesh.device().gpu() {
             // SAFETY: the cells lie in the block, and a simplex has at most four corners, which are its first nodes.
+            // Every node has a rank.
             unsafe {
-                gpu.kernel(KERNELS, "sort_vertices", &[])?
-                    .launch(Grid::over(n), &[&*nodes.entries, &nodes.arity, &corners, &cells, &n, &symmetries])?;
+                gpu.kernel(KERNELS, "sort_vertices", &[])?.launch(
+                    Grid::over(n),
+                    &[&*nodes.entries, &nodes.arity, &corners, ranks, &cells, &n, &symmetries],
+                )?;
             }
         } else {
             let (cells, entries) = (cells.map(Buffer::host), nodes.entries.host());
             symmetries.host_mut().par_iter_mut().enumerate().with_min_len(4096).for_each(|(column, symmetry)| {
                 let cell = cells.map_or(column, |cells| cells[column] as usize);
-                *symmetry = sorting(&entries[cell * nodes.arity..][..corners]);
+                let mut keys = [0; 4];
+                for (key, &node) in keys.iter_mut().zip(&entries[cell * nodes.arity..][..corners]) {
+                    *key = ranks.host()[node as usize];
+                }
+                *symmetry = sorting(&keys[..corners]);
             });
         }
         Ok(Self { symmetries: Some(Arc::new(symmetries)), ..view })

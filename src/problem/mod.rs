@@ -23,6 +23,7 @@ mod relations;
 mod resolved;
 mod support;
 mod tie;
+mod transient;
 mod values;
 
 pub use constraints::{Constraint, Constraints};
@@ -34,3 +35,4 @@ pub use projection::{project, project_with_degree};
 pub(crate) use projection::{project_on, projection_degree};
 pub use reactions::Reactions;
 pub use tie::Tie;
+pub use transient::{Scheme, TransientProblem, TransientReport};

@@ -77,13 +77,13 @@ impl Jacobi {
     pub(super) fn of_any_diagonal(matrix: &Matrix) -> Result<Self> {
         let (device, pattern, size, n) = (matrix.device(), matrix.pattern(), matrix.block().0, matrix.rows());
         let (mut inverses, keep_signs) = (device.scratch(n)?, !matrix.is_symmetric());
+        let diagonal = matrix.diagonal()?;
         if let Some(gpu) = device.gpu() {
-            let (found, diagonal) = (device.zeros::<u64>(SMALLEST + 1)?, device.scratch::<f64>(n)?);
+            let found = device.zeros::<u64>(SMALLEST + 1)?;
             let common: [&dyn Argument; 6] =
-                [&n, &size, &pattern.offsets, &pattern.indices, matrix.values(), &diagonal];
+                [&n, &size, &pattern.offsets, &pattern.indices, matrix.values(), diagonal.buffer()];
             // SAFETY: the matrix is square, and the arrays have an entry for each row.
             unsafe {
-                gpu.kernel(KERNELS, "read_diagonal", &[])?.launch(Grid::over(n), &common)?;
                 gpu.kernel(KERNELS, "invert_any_diagonal", &[])?
                     .launch(Grid::over(n), &[&common[..], &[&keep_signs, &inverses, &found]].concat())?;
             }
@@ -95,7 +95,7 @@ impl Jacobi {
                 (node as usize * size..).zip(&matrix.values().host()[(entry * size + row % size) * size..][..size])
             })
         };
-        let diagonal = Vec::from_iter((0..n).map(|row| entries(row).find(|it| it.0 == row).map_or(0.0, |it| *it.1)));
+        let diagonal = diagonal.buffer().host();
         let mut found = Found::default();
         for (row, inverse) in inverses.host_mut().iter_mut().enumerate() {
             let complement = || {

@@ -1,5 +1,6 @@
 //! Unknowns on a mesh, and fields of their values.
 
+mod canonical;
 mod field;
 mod mixed;
 mod moments;
@@ -48,6 +49,7 @@ struct Data {
     tables: Vec<Table>,
     transposed: OnceLock<Vec<Transposed>>,
     pattern: OnceLock<Arc<Pattern>>,
+    canonical: OnceLock<canonical::Canonical>,
 }
 
 /// The value in `cache`, made first if it is not there. No lock is held meanwhile, since making it waits on rayon's
@@ -83,6 +85,7 @@ impl Space {
             tables,
             transposed: OnceLock::new(),
             pattern: OnceLock::new(),
+            canonical: OnceLock::new(),
         })))
     }
 

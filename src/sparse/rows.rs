@@ -49,6 +49,29 @@ impl Matrix {
         Ok(Self::new(Arc::new(pattern), self.block(), values, false))
     }
 
+    /// The diagonal of a square matrix of square blocks, with 0 where no entry is stored.
+    pub(crate) fn diagonal(&self) -> Result<Vector> {
+        let (pattern, size, n) = (self.pattern(), self.block().0, self.rows());
+        assert!(self.block().1 == size && self.columns() == n);
+        let mut diagonal = self.device().scratch::<f64>(n)?;
+        if let Some(gpu) = self.device().gpu() {
+            let kernel = gpu.kernel(KERNELS, "read_diagonal", &[])?;
+            // SAFETY: the shapes are checked above.
+            unsafe {
+                kernel.launch(
+                    Grid::over(n),
+                    &[&n, &size, &pattern.offsets, &pattern.indices, self.values(), &diagonal],
+                )?;
+            }
+        } else {
+            diagonal.host_mut().par_iter_mut().enumerate().with_min_len(grain(16)).for_each(|(row, value)| {
+                let entry = pattern.host_find(row / size, row / size);
+                *value = entry.map_or(0.0, |entry| self.values().host()[entry * size * size + row % size * (size + 1)]);
+            });
+        }
+        Ok(Vector::from_buffer(diagonal))
+    }
+
     /// Changes the sign of every entry.
     pub(crate) fn negate(&mut self) -> Result<()> {
         let empty = self.device().zeros(0)?;

@@ -1,6 +1,7 @@
 //! Vectors on one device, and their reductions.
 
 mod chunks;
+mod several;
 
 use std::fmt;
 

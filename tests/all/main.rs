@@ -27,6 +27,7 @@ mod problems;
 mod results;
 mod selector;
 mod solvers;
+mod transient;
 mod triplets;
 mod vectorial;
 mod verify;

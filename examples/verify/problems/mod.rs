@@ -23,10 +23,12 @@ const TOLERANCE: f64 = 1e-8;
 type Problem = fn(&Mesh, usize) -> gusset::Result<Run>;
 
 /// Each problem, by the name that it shares with its file in `meshes/`. Both of Cook's membranes have one mesh.
-pub const PROBLEMS: [(&str, Problem); 6] = [
+pub const PROBLEMS: [(&str, Problem); 8] = [
     ("le1", elasticity::le1),
     ("le10", elasticity::le10),
     ("t4", heat::t4),
+    ("t3", heat::t3),
+    ("t3_3d", heat::t3),
     ("cook", elasticity::cook),
     ("cook_neohooke", hyperelasticity::cook_neohooke),
     ("bracket", elasticity::bracket),

@@ -16,7 +16,8 @@ use crate::mesh::{Group, Mesh};
 use crate::space::{Field, Space};
 use crate::storage::write_whole;
 use layout::Layout;
-use xml::{Array, Document, can_hold};
+pub(super) use xml::can_hold;
+use xml::{Array, Document};
 
 const NODE_TAGS: &str = "node_tag";
 const CELL_TAGS: &str = "cell_tag";

@@ -36,7 +36,7 @@ impl Array {
 }
 
 /// Whether a name can hold the character. XML forbids most of the others, and reads tabs and line ends as spaces.
-pub(super) fn can_hold(character: char) -> bool {
+pub(in crate::io) fn can_hold(character: char) -> bool {
     !character.is_control() && !matches!(character, '\u{fffe}' | '\u{ffff}')
 }
 

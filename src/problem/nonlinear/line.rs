@@ -145,6 +145,7 @@ impl<'a, 'p> Line<'a, 'p> {
         let least = Vec::from_iter(goal.start.iter().map(|start| VANISHED * start));
         let end = larger(&larger(&norms(space, &whole)?, &sizes.visible), &least);
         let solution = larger(&end, &norms(space, from)?);
+        let end = goal.residual.stage.sizes(space, &whole, end)?;
         let mut line = Self {
             goal,
             prepared,

@@ -5,6 +5,7 @@ mod newton;
 mod report;
 mod residual;
 mod sizes;
+mod stage;
 mod steps;
 
 use std::fmt;
@@ -57,8 +58,7 @@ impl NonlinearProblem {
     /// the [`coefficient`](Space::coefficient) that stands for the solution in it.
     #[track_caller]
     pub fn new(space: &Space, residual: Form, unknown: Expr, constraints: impl Into<Constraints>) -> Result<Self> {
-        let newton = Newton::new(space, residual, unknown, &Resolved::new(space, &constraints.into())?)?;
-        Ok(Self { newton, guards: Guards::default(), outdated: false, report: Default::default(), reactions: None })
+        Self::with_rates(residual, &[unknown], &Resolved::new(space, &constraints.into())?)
     }
 
     /// The problem whose solution makes an energy stationary: the stored energy less the work of the loads.
@@ -154,8 +154,8 @@ impl NonlinearProblem {
     fn prepare(&mut self) -> Result<()> {
         (self.report, self.reactions, self.newton.hasty) = Default::default();
         if self.outdated {
-            let Residual { form, unknown, .. } = self.newton.residual;
-            self.newton.residual = Residual::new(&self.newton.constraints.space, form, unknown, &self.guards)?;
+            let Residual { form, unknown, ref rates, .. } = self.newton.residual;
+            self.newton.residual = Residual::new(&self.newton.constraints.space, form, (unknown, rates), &self.guards)?;
             self.outdated = false;
         }
         Ok(())

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::NewtonReport;
 use super::line::{Goal, Increment, Line, Solved, Step};
 use super::residual::{Guards, Residual};
 use super::sizes::{Sizes, norms, relative};
+use super::{NewtonReport, stage};
 use crate::assembly::Inputs;
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::form::{Expr, Form, derivative};
+use crate::form::{Expr, Form};
 use crate::problem::operator::ConstrainedMatrix;
 use crate::problem::resolved::Resolved;
 use crate::solver::{Criterion, Solver, Stage};
@@ -55,16 +55,16 @@ pub(in crate::problem) struct Newton {
 }
 
 impl Newton {
-    /// The residual is linear in the space's test function, and `unknown` is a coefficient of the space.
+    /// The residual is linear in the space's test function, and `unknown` and its `rates` are coefficients of the space.
     #[track_caller]
     pub(in crate::problem) fn new(
         space: &Space,
         residual: Form,
-        unknown: Expr,
+        (unknown, rates): (Expr, &[Expr]),
         constraints: &Arc<Resolved>,
     ) -> Result<Self> {
-        let tangent = derivative(residual, unknown, space.trial());
-        let residual = Residual::new(space, residual, unknown, &Guards::default())?;
+        let tangent = stage::tangent(residual, unknown, rates, space.trial());
+        let residual = Residual::new(space, residual, (unknown, rates), &Guards::default())?;
         let mut tangent = ConstrainedMatrix::new(constraints, tangent)?;
         tangent.may_negate = true;
         Ok(Self {
@@ -106,7 +106,9 @@ impl Newton {
         let Self { residual, constraints, tangent, report, .. } = self;
         let (space, clock) = (&constraints.space, Instant::now());
         report.start_again();
-        let (prescribed, sizes) = (constraints.values(inputs)?, norms(space, start.vector())?);
+        let prescribed =
+            residual.stage.prescribed.as_ref().map_or_else(|| constraints.values(inputs), Vector::try_clone);
+        let (prescribed, sizes) = (prescribed?, norms(space, start.vector())?);
         let (tolerance, first) = (self.tolerance, Vec::new());
         let mut goal = Goal { residual, constraints, inputs, prescribed, tolerance, start: sizes, first };
         let at_start = residual.at(start, inputs).map_err(|cause| match cause.kind() {
@@ -129,7 +131,7 @@ impl Newton {
                 report.criterion = Some(Criterion::Tolerance);
                 return Ok(point);
             }
-            let matrix = tangent.assemble(&inputs.clone().field(residual.unknown, &point.state));
+            let matrix = residual.with(&point.state, inputs, |inputs| tangent.assemble(inputs));
             let matrix = matrix.map_err(|cause| place(cause.within("the tangent")))?;
             let increment = missing.map(|values| {
                 let mut force = matrix.multiply(&values)?;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::stage::Stage;
 use crate::assembly::{Inputs, VectorAssembler};
 use crate::error::{Result, bail};
 use crate::form::functions::det;
@@ -20,6 +21,9 @@ pub(super) struct Guards {
 pub(super) struct Residual {
     pub(super) form: Form,
     pub(super) unknown: Expr,
+    /// The coefficients of its derivatives in time, and how they follow it in the present solve.
+    pub(super) rates: Vec<Expr>,
+    pub(super) stage: Stage,
     assembler: VectorAssembler,
     /// Whether a guard is in the form.
     pub(super) guarded: bool,
@@ -28,14 +32,21 @@ pub(super) struct Residual {
 }
 
 impl Residual {
-    pub(super) fn new(space: &Space, form: Form, unknown: Expr, guards: &Guards) -> Result<Self> {
-        if !matches!(unknown.op(), Op::Function(Role::Coefficient(_), element) if *element == space.element()) {
-            bail!(
-                Argument,
-                "the unknown is {unknown:?}, and must be a whole coefficient of the space; use Space::coefficient"
-            );
+    pub(super) fn new(space: &Space, form: Form, (unknown, rates): (Expr, &[Expr]), guards: &Guards) -> Result<Self> {
+        let symbols = [&[unknown], rates].concat();
+        for (index, symbol) in symbols.iter().enumerate() {
+            if !matches!(symbol.op(), Op::Function(Role::Coefficient(_), element) if *element == space.element()) {
+                bail!(
+                    Argument,
+                    "the unknown is {symbol:?}, and must be a whole coefficient of the space; use Space::coefficient"
+                );
+            }
+            if symbols[..index].contains(symbol) {
+                bail!(Argument, "{symbol:?} stands for two of the unknowns; give each a name of its own");
+            }
         }
-        let surveys = Vec::from_iter(form.integrals()?.iter().map(|integral| Survey::new(integral.integrand, unknown)));
+        let integrals = form.integrals()?;
+        let surveys = |symbol: Expr| integrals.iter().map(move |integral| Survey::new(integral.integrand, symbol));
         // On a surface or a curve, I + ∇u has a negative determinant after a half turn.
         let solid = !guards.may_invert && space.mesh().dimension() == space.mesh().space_dimension();
         let mut guarded = false;
@@ -47,18 +58,25 @@ impl Residual {
             factor
         })?;
         let assembler = VectorAssembler::new(space, with_guards)?;
-        if !surveys.iter().any(|survey| survey.depends) {
+        let highest = symbols[rates.len()];
+        if !surveys(highest).any(|survey| survey.depends) {
             bail!(
                 Form,
-                "the residual does not hold {unknown:?}; write it with the coefficient that is given as the unknown"
+                "the residual does not hold {highest:?}; write it with the coefficient that is given as the unknown"
             );
         }
-        Ok(Self { form, unknown, assembler, guarded, branches: surveys.iter().any(|survey| survey.branches) })
+        let branches = symbols.into_iter().flat_map(surveys).any(|survey| survey.branches);
+        Ok(Self { form, unknown, rates: rates.to_vec(), stage: Stage::default(), assembler, guarded, branches })
+    }
+
+    /// Runs some work with the inputs and a state.
+    pub(super) fn with<T>(&self, state: &Field, inputs: &Inputs, work: impl FnOnce(&Inputs) -> Result<T>) -> Result<T> {
+        self.stage.with((&self.rates, state), &inputs.clone().field(self.unknown, state), work)
     }
 
     /// The residual before constraints. A state that is not admissible is an error of kind `NotFinite`.
     pub(super) fn at(&self, state: &Field, inputs: &Inputs) -> Result<Vector> {
-        self.assembler.assemble(&inputs.clone().field(self.unknown, state))
+        self.with(state, inputs, |inputs| self.assembler.assemble(inputs))
     }
 
     /// What a state that is not admissible does.

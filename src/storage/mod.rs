@@ -1,10 +1,14 @@
-//! Writes that land whole or not at all.
+//! Arrays on disk, and writes that land whole or not at all.
+
+mod archive;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
+
+pub(crate) use archive::{Archive, hexadecimal};
 
 use crate::error::{Error, Result};
 

@@ -1,0 +1,141 @@
+//! A series of VTU files in time, for ParaView.
+
+use std::path::{Path, PathBuf};
+
+use super::Vtu;
+use super::vtu::can_hold;
+use crate::error::{Error, Result, bail, error};
+use crate::storage::write_whole;
+
+const HEAD: &str =
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<VTKFile type=\"Collection\" version=\"1.0\">\n<Collection>\n";
+const TAIL: &str = "</Collection>\n</VTKFile>\n";
+
+/// A `.pvd` file, which lists a [`Vtu`] file for each time, so that ParaView plays them in turn.
+///
+/// The files of `heat.pvd` lie beside it, from `heat_000000.vtu` on. Each lands whole before the list names it, so the
+/// series is valid whenever the program stops.
+///
+/// ```
+/// use gusset::prelude::*;
+///
+/// let mesh = Mesh::grid(&Device::auto()?, CellType::Tri3, &[2, 2], &[1.0, 1.0])?;
+/// let space = Space::new(&mesh, Element::lagrange(1))?;
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("wave.pvd");
+/// let mut series = Pvd::create(path)?;
+/// for time in [0.0, 0.5, 1.0] {
+///     let wave = Field::from_fn(&space, |x, value| value[0] = (x[0] - time).sin())?;
+///     series.write(time, Vtu::new(&mesh).field("wave", &wave))?;
+/// }
+/// # gusset::Result::Ok(())
+/// ```
+#[derive(Debug)]
+pub struct Pvd {
+    path: PathBuf,
+    stem: String,
+    times: Vec<f64>,
+    /// Whether the last entry is an earlier run's, so that it may be written again.
+    inherited: bool,
+}
+
+impl Pvd {
+    fn empty(path: &Path) -> Result<Self> {
+        let stem = path.file_stem().and_then(|stem| stem.to_str()).filter(|stem| stem.chars().all(can_hold));
+        let stem =
+            stem.ok_or_else(|| error!(Argument, "XML cannot hold the name of {path:?}; give a plain file name"))?;
+        if path.extension().is_none_or(|extension| extension != "pvd") {
+            bail!(Argument, "ParaView knows a series by its extension, so end {path:?} in .pvd");
+        }
+        Ok(Self { path: path.into(), stem: stem.into(), times: Vec::new(), inherited: false })
+    }
+
+    /// Starts an empty series, in place of any that has this path. Its folder must exist.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let series = Self::empty(path.as_ref())?;
+        series.write_list(&[]).map(|()| series)
+    }
+
+    /// Continues the series of a run that resumes at `time`.
+    ///
+    /// Later entries leave the list, since the run will write them again. One at `time` stays, and a first
+    /// [`write`](Self::write) for that time replaces it.
+    pub fn resume(path: impl AsRef<Path>, time: f64) -> Result<Self> {
+        let (path, mut series) = (path.as_ref(), Self::empty(path.as_ref())?);
+        check_time(time)?;
+        let text = std::fs::read_to_string(path).map_err(|cause| Error::io("read", path, cause))?;
+        let times = text.split("timestep=\"").skip(1).filter_map(|rest| rest.split('"').next()?.parse().ok());
+        series.times = times.collect();
+        if !text.trim().lines().map(str::trim).eq(series.list(&series.times).lines())
+            || !series.times.is_sorted_by(|a, b| a < b)
+        {
+            bail!(
+                Parse,
+                "{} is not as Pvd wrote it under this name; restore it, or create a new series",
+                path.display()
+            );
+        }
+        series.times.retain(|&earlier| earlier <= time);
+        if let Some(lost) = (0..series.times.len()).map(|index| series.file(index)).find(|file| !file.is_file()) {
+            bail!(
+                Io,
+                "{} lists {}, which is missing; restore it, or create a new series",
+                path.display(),
+                lost.display()
+            );
+        }
+        series.inherited = true;
+        series.write_list(&series.times).map(|()| series)
+    }
+
+    /// Writes a file, and lists it under a time that is later than all before it. After an error the list is as it was.
+    pub fn write(&mut self, time: f64, file: Vtu) -> Result<()> {
+        check_time(time)?;
+        let mut times = self.times.clone();
+        times.pop_if(|last| self.inherited && *last == time);
+        if let Some(last) = times.last().filter(|&&last| time <= last) {
+            bail!(
+                Argument,
+                "{} has reached the time {last}, so it cannot take {time}; write each time once, in order",
+                self.path.display()
+            );
+        }
+        file.write(self.file(times.len()))?;
+        times.push(time);
+        self.write_list(&times)?;
+        (self.times, self.inherited) = (times, false);
+        Ok(())
+    }
+
+    /// The times in the list.
+    pub fn times(&self) -> &[f64] {
+        &self.times
+    }
+
+    fn name(&self, index: usize) -> String {
+        format!("{}_{index:06}.vtu", self.stem)
+    }
+
+    fn file(&self, index: usize) -> PathBuf {
+        self.path.with_file_name(self.name(index))
+    }
+
+    fn list(&self, times: &[f64]) -> String {
+        let entries = times.iter().enumerate().map(|(index, time)| {
+            let name = self.name(index).replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
+            format!("<DataSet timestep=\"{time:?}\" part=\"0\" file=\"{name}\"/>\n")
+        });
+        format!("{HEAD}{}{TAIL}", String::from_iter(entries))
+    }
+
+    fn write_list(&self, times: &[f64]) -> Result<()> {
+        write_whole(&self.path, |file| file.write_all(self.list(times).as_bytes()))
+    }
+}
+
+fn check_time(time: f64) -> Result<()> {
+    if !time.is_finite() {
+        bail!(NotFinite, "the time is {time}; give a finite one");
+    }
+    Ok(())
+}

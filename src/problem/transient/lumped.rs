@@ -1,0 +1,195 @@
+//! A lumped mass, and the solves with it under constraints.
+
+use std::sync::Arc;
+
+use super::equations::Equations;
+use super::kept::Watch;
+use crate::assembly::{Inputs, MatrixAssembler};
+use crate::element::Element;
+use crate::error::{Result, bail};
+use crate::form::{Expr, Form};
+use crate::problem::describe;
+use crate::problem::resolved::Resolved;
+use crate::solver::{Method, Solver, System};
+use crate::space::{Field, Space};
+use crate::sparse::Matrix;
+use crate::vector::Vector;
+
+/// Row sums serve if each is above this share of its diagonal entry. Those of quadratic simplices are zero or negative.
+const LEAST_SUM: f64 = 0.05;
+
+/// A share of a product that is rounding error, and the relative residual of a solve under ties.
+const ROUNDING: f64 = 1e-12;
+
+/// The mass of each unknown.
+pub(super) struct Lumps {
+    constraints: Arc<Resolved>,
+    pub(super) masses: Vector,
+    /// The row sums of Tᵀ m T, unless they show that it is not diagonal. Across periodic boundaries it is.
+    reduced: Option<Vector>,
+}
+
+impl Lumps {
+    fn new(constraints: &Arc<Resolved>, masses: Vector) -> Result<Self> {
+        if let Some(at) = masses.first_not_positive(Some(constraints.fixed()))? {
+            bail!(
+                Unsupported,
+                "an explicit step needs a positive mass at every free unknown, and {} has none; use an implicit scheme, \
+                 or check the sign of the mass and that it covers every cell and component",
+                describe::unknown(&constraints.space, at)?
+            );
+        }
+        let mut lumps = Self { constraints: constraints.clone(), masses, reduced: None };
+        let sums = lumps.reduced_product(&Vector::ones(lumps.masses.device(), lumps.masses.len())?)?;
+        // Ties only add to the diagonal.
+        let margins = Vector::sum_of(&[(1.0, &sums), (-0.5, &lumps.masses)])?;
+        lumps.reduced = margins.first_not_positive(Some(constraints.fixed()))?.is_none().then_some(sums);
+        Ok(lumps)
+    }
+
+    /// Tᵀ m T x.
+    fn reduced_product(&self, x: &Vector) -> Result<Vector> {
+        let mut whole = x.try_clone()?;
+        self.constraints.extend(&mut whole)?;
+        let mut product = whole.times(&self.masses)?;
+        self.constraints.restrict(&mut product).map(|()| product)
+    }
+
+    /// The solution with Tᵀ m T, if a division gives it.
+    fn divide(&self, force: &Vector) -> Result<Option<Vector>> {
+        let Some(reduced) = &self.reduced else { return Ok(None) };
+        let x = force.over(reduced)?;
+        if self.constraints.reduction.is_none() {
+            return Ok(Some(x));
+        }
+        let mut error = self.reduced_product(&x)?.over(reduced)?;
+        error.add_scaled(-1.0, &x)?;
+        Ok((error.max_abs()? <= ROUNDING * x.max_abs()?).then_some(x))
+    }
+
+    /// The x with m x = `force` under constraints: x = T x̂ + `given`, and Tᵀ (m x − `force`) = 0.
+    pub(super) fn solve(&self, mut force: Vector, given: Option<&Field>) -> Result<Field> {
+        let Self { constraints, masses, .. } = self;
+        if let Some(given) = given.filter(|_| constraints.reduction.is_some()) {
+            force.add_scaled(-1.0, &given.vector().times(masses)?)?;
+        }
+        constraints.restrict(&mut force)?;
+        let mut x = match self.divide(&force)? {
+            Some(x) => x,
+            // The matrix differs from the free unknowns' own masses only where they are tied.
+            None => {
+                let system =
+                    System::from_fn(masses.device(), masses.len(), |x, y| self.reduced_product(x).map(|it| *y = it));
+                let system = system.preconditioner(|r, z| r.over(masses).map(|it| *z = it));
+                Solver::new().method(Method::Cg).tolerance(ROUNDING).solve(system, &force)?.0
+            }
+        };
+        constraints.extend(&mut x)?;
+        given.iter().try_for_each(|given| x.add_scaled(1.0, given.vector()))?;
+        Field::from_vector(&constraints.space, x)
+    }
+}
+
+/// The lumps of a system's mass, which are made again when that changes.
+#[derive(Default)]
+pub(super) struct Lumper {
+    pub(super) watch: Watch,
+    /// Those of the whole mass, and of its integrals one by one.
+    whole: Option<MatrixAssembler>,
+    pieces: Vec<MatrixAssembler>,
+    lumps: Option<Lumps>,
+}
+
+impl Lumper {
+    pub(super) fn at(&mut self, equations: &mut Equations, inputs: &Inputs) -> Result<&Lumps> {
+        let (form, constraints) = (equations.mass().form, &equations.constraints);
+        let space = &constraints.space;
+        if space.parts().any(|(part, _)| part.element().piola().is_some()) {
+            bail!(
+                Unsupported,
+                "the mass of a Nedelec or Raviart-Thomas element cannot be lumped; use an implicit scheme"
+            );
+        }
+        self.watch.renew(space, inputs, |inputs| {
+            let whole = match &mut self.whole {
+                Some(whole) => whole,
+                empty => empty.insert(MatrixAssembler::new(space, form)?),
+            };
+            let masses = match row_sums(space, &whole.assemble(inputs)?)? {
+                Some(sums) => sums,
+                None => scaled_diagonal(space, form, &mut self.pieces, inputs)?,
+            };
+            Lumps::new(constraints, masses).map(|lumps| self.lumps = Some(lumps))
+        })?;
+        if equations.symbols.last().zip(self.watch.readings()).is_some_and(|(&highest, readings)| readings.has(highest))
+        {
+            bail!(
+                Form,
+                "an explicit step needs a residual that is linear in the highest derivative; use an implicit scheme"
+            );
+        }
+        Ok(self.lumps.as_ref().expect("the watch has run"))
+    }
+}
+
+/// For each component of each part, 1 at its unknowns.
+fn components(space: &Space) -> impl Iterator<Item = Result<Vector>> {
+    space.parts().flat_map(move |(part, first)| {
+        let (width, end) = (part.element().components(), first + part.unknowns());
+        (first..first + width)
+            .map(move |start| Vector::indicator(space.mesh().device(), space.unknowns(), start..end, width))
+    })
+}
+
+/// The sum of each row, if all are fit for masses.
+fn row_sums(space: &Space, mass: &Matrix) -> Result<Option<Vector>> {
+    let ones = Vector::ones(mass.device(), mass.rows())?;
+    let sizes = mass.multiply_magnitudes(&ones)?;
+    for component in components(space) {
+        let component = component?;
+        let others = Vector::sum_of(&[(1.0, &ones), (-1.0, &component)])?;
+        if mass.multiply_magnitudes(&others)?.times(&component)?.over(&sizes)?.max_abs()? > ROUNDING {
+            bail!(
+                Unsupported,
+                "the mass couples different components, which a lumped one cannot; use an implicit scheme"
+            );
+        }
+    }
+    let (sums, diagonal) = (mass.multiply(&ones)?, mass.diagonal()?);
+    // An empty row passes.
+    let margins = Vector::sum_of(&[(1.0, &ones), (-1.0, &sizes.over(&sizes)?), (1.0, &sums), (-LEAST_SUM, &diagonal)])?;
+    Ok(margins.first_not_positive(None)?.is_none().then_some(sums))
+}
+
+/// The diagonal, scaled so that each integral keeps its mass on each type of cell, in each component. On straight
+/// simplices that is the rule of Hinton, Rock and Zienkiewicz, since all cells of a type then have the same factor.
+fn scaled_diagonal(space: &Space, form: Form, pieces: &mut Vec<MatrixAssembler>, inputs: &Inputs) -> Result<Vector> {
+    let (mesh, cells) = (space.mesh(), Space::new(space.mesh(), Element::discontinuous(0))?);
+    let chosen: Expr = cells.coefficient("the cells whose mass is lumped");
+    if pieces.is_empty() {
+        *pieces = form
+            .each_integral()?
+            .into_iter()
+            .map(|piece| MatrixAssembler::new(space, chosen * piece))
+            .collect::<Result<_>>()?;
+    }
+    let mut masses = Vector::zeros(mesh.device(), space.unknowns())?;
+    let ends = mesh.blocks().iter().skip(1).map(|block| block.first_cell).chain([mesh.cell_count()]);
+    for (block, end) in mesh.blocks().iter().zip(ends) {
+        let block =
+            Field::from_vector(&cells, Vector::indicator(mesh.device(), cells.unknowns(), block.first_cell..end, 1)?)?;
+        for piece in pieces.iter() {
+            let matrix = piece.assemble(&inputs.clone().field(chosen, &block))?;
+            let diagonal = matrix.diagonal()?;
+            for component in components(space) {
+                let component = component?;
+                let own = diagonal.times(&component)?;
+                let (total, trace) = (matrix.multiply(&component)?.dot(&component)?, own.sum()?);
+                if trace != 0.0 {
+                    masses.add_scaled(total / trace, &own)?;
+                }
+            }
+        }
+    }
+    Ok(masses)
+}
