@@ -59,7 +59,7 @@ pub use vector::Vector;
 /// Everything that a program usually needs: `use gusset::prelude::*`.
 pub mod prelude {
     pub use crate::form::functions::*;
-    pub use crate::physics::{Conductor, Hyperelastic, Isotropic, Materials, Orthotropic};
+    pub use crate::physics::{Conductor, Fluid, Hyperelastic, Isotropic, Materials, Orthotropic};
     pub use crate::{CellType, Device, Element, Field, Matrix, Mesh, Space, Vector, Vtu};
     pub use crate::{Constraints, Periodic, Tie};
     pub use crate::{Dirichlet, LinearProblem, Solver, project, project_with_degree};

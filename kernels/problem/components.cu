@@ -13,8 +13,3 @@ KERNEL mark_components(u64 count, u64 width, const u32 *nodes, u8 *marks, u64 si
     const u64 i = thread_index() / width, k = thread_index() % width;
     if (i < count) marks[nodes[i] * size + first + k] = 1;
 }
-
-// Sets the marked values to zero. A thread owns an unknown, and moves 1 or 9 bytes.
-KERNEL clear_marked(u64 n, const u8 *marks, double *values) {
-    if (thread_index() < n && marks[thread_index()]) values[thread_index()] = 0;
-}

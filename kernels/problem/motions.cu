@@ -13,6 +13,8 @@ struct Frame {
     const double *positions;
     const u32 *labels, *firsts;
     double *sizes;
+    // The modes of a mixed space, one after another, or null.
+    const double *listed;
 };
 
 INLINE void raise_to(double *slot, u64 bits) {
@@ -22,6 +24,7 @@ INLINE void raise_to(double *slot, u64 bits) {
 // The value of a mode at an unknown: a constant in each component, then the rotations, the last of which is about z.
 // Mode MODES is 1 everywhere.
 INLINE double mode_at(const Frame &frame, u32 mode, u64 unknown) {
+    if (frame.listed) return frame.listed[mode * frame.unknowns + unknown];
     const u64 node = unknown / WIDTH;
     const u32 component = unknown % WIDTH, body = frame.labels[node];
     if (mode < WIDTH || mode == MODES) return mode == component || mode == MODES;

@@ -43,12 +43,6 @@ KERNEL multiply_pairs(u64 n, u64 count, Terms terms, double *partials) {
     }
 }
 
-// x y, or x / y where y is not zero if it `divides`. A thread owns an entry, and moves 24 bytes.
-KERNEL entry_by_entry(u64 n, const double *x, const double *y, bool divides, double *z) {
-    const u64 i = thread_index();
-    if (i < n) z[i] = divides && y[i] != 0 ? x[i] / y[i] : x[i] * y[i];
-}
-
 // Sets `count` entries to 1, a stride apart. A thread owns one, and writes 8 bytes.
 KERNEL set_ones(u64 count, u64 first, u64 stride, double *values) {
     const u64 i = thread_index();

@@ -36,3 +36,24 @@ KERNEL flip_signs(u64 n, u64 multiplier, double *x) {
     const u64 i = thread_index(), mixed = (i + 1) * multiplier;
     if (i < n && (mixed ^ mixed >> 32) * multiplier >> 63) x[i] = -x[i];
 }
+
+// Combines each entry of y with the entry of x that its run shares, as `Entrywise` lists. A thread owns an entry, and
+// moves up to 24 bytes.
+KERNEL update_entries(u64 n, u64 run, u32 operation, double *values, const double *others) {
+    const u64 i = thread_index();
+    if (i >= n) return;
+    const double y = values[i], x = others[run == 1 ? i : i / run];
+    switch (operation) {
+    case 0: values[i] = x; break;
+    case 1: values[i] = y * x; break;
+    case 2: values[i] = x == 0 ? 0 : y / x; break;
+    case 3: values[i] = x == 0 ? 0 : 1 / x; break;
+    case 4: values[i] = fmax(y, fabs(x)); break;
+    default: values[i] = sqrt(fabs(x));
+    }
+}
+
+// Sets the marked values to zero. A thread owns an unknown, and moves 1 or 9 bytes.
+KERNEL clear_marked(u64 n, const u8 *marks, double *values) {
+    if (thread_index() < n && marks[thread_index()]) values[thread_index()] = 0;
+}

@@ -92,7 +92,7 @@ impl MatrixAssembler {
     /// space it leaves out the pairs of parts that the form does not couple.
     pub fn assemble(&self, inputs: &Inputs) -> Result<Matrix> {
         let ((test, trial), (block, symmetric)) = (self.compiled.spaces(), self.compiled.shape());
-        let origin = trial.filter(|trial| trial.same_as(test)).map(|space| Arc::new(space.clone()) as _);
+        let origin = trial.filter(|trial| trial.same_as(test)).map(Space::as_origin);
         let mut matrix = Matrix::unfilled(self.pattern.clone(), block, symmetric)?.with_origin(origin);
         self.refill(&mut matrix, inputs).map(|()| matrix)
     }

@@ -11,6 +11,7 @@ mod inputs;
 mod interpolate;
 mod mixed;
 mod moments;
+mod origin;
 mod part;
 mod points;
 mod product;

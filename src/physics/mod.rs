@@ -9,6 +9,7 @@
 mod body;
 mod constants;
 mod elastic;
+mod fluid;
 mod heat;
 mod hyperelastic;
 mod isotropic;
@@ -16,6 +17,7 @@ mod materials;
 mod orthotropic;
 
 pub use body::mass;
+pub use fluid::Fluid;
 pub use heat::Conductor;
 pub use hyperelastic::Hyperelastic;
 pub use isotropic::Isotropic;

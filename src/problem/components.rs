@@ -2,6 +2,7 @@
 
 use crate::device::{Buffer, Grid, Source, source};
 use crate::error::Result;
+pub(super) use crate::vector::clear;
 
 const KERNELS: Source = source!("problem/components.cu");
 
@@ -78,17 +79,5 @@ pub(super) unsafe fn scatter(
         let node = nodes.map_or(i, |nodes| nodes[i] as usize);
         to[node * target.size + target.first..][..width].copy_from_slice(&from[source.first..][..width]);
     }
-    Ok(())
-}
-
-/// Sets the values to zero whose marks are not.
-pub(super) fn clear(values: &mut Buffer<f64>, marks: &Buffer<u8>) -> Result<()> {
-    let n = values.len();
-    assert!(marks.len() == n);
-    if let Some(gpu) = values.device().gpu() {
-        // SAFETY: there is a mark for each value.
-        return unsafe { gpu.kernel(KERNELS, "clear_marked", &[])?.launch(Grid::over(n), &[&n, marks, values]) };
-    }
-    values.host_mut().iter_mut().zip(marks.host()).filter(|(_, mark)| **mark != 0).for_each(|(value, _)| *value = 0.0);
     Ok(())
 }

@@ -75,9 +75,36 @@ fn separate(mut rest: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
     done
 }
 
+/// The error for parts of a mixed space that nothing holds.
+fn floating_parts(space: &Space, Floating { node, motions, counts, owners, .. }: Floating) -> Result<Error> {
+    let mut causes = Vec::new();
+    for motion in separate(motions) {
+        let moved = owners.iter().zip(&motion).filter(|(_, factor)| factor.abs() > NEGLIGIBLE);
+        let mut parts = Vec::from_iter(moved.map(|(&part, _)| part));
+        parts.dedup();
+        let cause = match parts[..] {
+            [part] if space.part(part)?.element().components() > 1 => format!("part {part} is free to move rigidly"),
+            [part] => format!("any constant can be added to part {part}, as to the pressure of an enclosed flow"),
+            _ => format!("constants or rigid motions can be added to the parts {parts:?} together"),
+        };
+        causes.extend((!causes.contains(&cause)).then_some(cause));
+    }
+    let place =
+        if counts.1 > 1 { format!("on the body that holds {}, ", unknown(space, node)?) } else { String::new() };
+    Ok(error!(
+        Singular,
+        "the problem has no unique solution: {place}{}; add a Dirichlet constraint on that part, leave an outlet open, or \
+         declare the problem floating() to get the solution of zero mean",
+        causes.join(", and ")
+    ))
+}
+
 /// The error for a body that nothing holds.
 pub(super) fn floating(space: &Space, floating: Floating) -> Result<Error> {
-    let Floating { node, size, motions, counts } = floating;
+    if space.is_mixed() {
+        return floating_parts(space, floating);
+    }
+    let Floating { node, size, motions, counts, .. } = floating;
     let (width, origin) = (space.element().components(), position(space, node)?);
     let body = match counts {
         (_, 1) => "the body".to_owned(),

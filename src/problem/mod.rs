@@ -15,6 +15,7 @@ mod matching;
 mod motions;
 mod nonlinear;
 mod operator;
+mod part_modes;
 mod periodic;
 mod projection;
 mod reactions;

@@ -12,12 +12,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::bodies::{Bodies, NONE};
+use super::part_modes::PartModes;
 use super::resolved::Resolved;
 use crate::device::{Argument, Buffer, Device, Grid, Source, source};
 use crate::error::Result;
 use crate::space::Space;
-use crate::sparse::Operator;
-use crate::vector::{Vector, grain};
+use crate::sparse::{Matrix, Operator};
+use crate::vector::{Entrywise, Vector, grain};
 
 const KERNELS: Source = source!("problem/motions.cu");
 
@@ -26,13 +27,16 @@ const PLACE_BITS: u64 = (1 << 40) - 1;
 
 /// A body counts as at least this share of its distance from the origin in size. Its rotations are then small enough
 /// for the rounding of its coordinates to pass as that of the matrix.
-const FAR: f64 = 1.0 / 32.0;
+pub(super) const FAR: f64 = 1.0 / 32.0;
 
 /// The modes that share a pass over the matrix.
 const TOGETHER: usize = 3;
 
 /// A motion, whose factors are of the order of 1, moves nothing if its values are below this.
 const STILL: f64 = 1e-9;
+
+/// A factor of a motion that is rounding error.
+const NOISE: f64 = 1e-12;
 
 /// The bodies that can move freely.
 pub(super) struct Loose<'a> {
@@ -52,6 +56,8 @@ pub(super) struct Floating {
     pub(super) motions: Vec<Vec<f64>>,
     /// How many bodies can move, and how many there are.
     pub(super) counts: (usize, usize),
+    /// In a mixed space, the part that each mode moves.
+    pub(super) owners: Vec<usize>,
 }
 
 /// The modes of all bodies.
@@ -66,6 +72,8 @@ struct Modes<'a> {
     /// Empty if there are no rotations.
     positions: Buffer<f64>,
     sizes: Buffer<f64>,
+    /// In a mixed space, where a node is one unknown, the modes are listed.
+    listed: Option<PartModes>,
 }
 
 /// Looks for bodies that the operator does not hold. The fixed unknowns are eliminated from it.
@@ -74,14 +82,14 @@ pub(super) fn find_floating<'a>(
     operator: &Operator,
     constraints: &Resolved,
 ) -> Result<Option<Loose<'a>>> {
-    if space.is_mixed() {
-        return Ok(None);
-    }
     let matrix = operator.matrix();
-    assert!(matrix.rows() == space.unknowns() && matrix.block().0 == space.element().components());
-    let modes = Modes::new(space, Bodies::of(matrix, constraints.fixed())?)?;
+    assert!(matrix.rows() == space.unknowns());
+    let modes = Modes::new(space, matrix, Bodies::of(matrix, constraints.fixed())?)?;
     let (device, n, count) = (modes.device, modes.unknowns, modes.count);
 
+    if count == 0 {
+        return Ok(None);
+    }
     let scales = matrix.multiply_magnitudes(&modes.fill(count)?)?;
     let mut w = device.scratch(count * n)?;
     let mut forces = (0..count.min(TOGETHER)).map(|_| Vector::zeros(device, n)).collect::<Result<Vec<_>>>()?;
@@ -130,6 +138,7 @@ impl Loose<'_> {
             size: self.modes.sizes.get(body)?,
             motions: self.motions_of(body).map(Vec::from).collect(),
             counts: (self.bodies.len(), self.modes.sizes.len()),
+            owners: self.modes.listed.as_ref().map_or_else(Vec::new, |listed| listed.owners.clone()),
         })
     }
 
@@ -137,6 +146,9 @@ impl Loose<'_> {
     pub(super) fn vector(&self, body: usize, motion: &[f64]) -> Result<Option<Vector>> {
         let Modes { device, unknowns, width, bodies, .. } = &self.modes;
         let mut values = device.scratch(*unknowns)?;
+        // In the units of a mixed space's matrix, rounding error in one part could outweigh the motion of another.
+        let is_noise = |factor: f64| self.modes.listed.is_some() && factor.abs() < NOISE;
+        let motion = Vec::from_iter(motion.iter().map(|&factor| if is_noise(factor) { 0.0 } else { factor }));
         if device.is_gpu() {
             let factors = Vec::from_iter(motion.iter().map(|factor| factor.to_bits()));
             // SAFETY: there is a value for each unknown, and a factor for each mode.
@@ -148,18 +160,19 @@ impl Loose<'_> {
                 .for_each(|(unknown, to)| *to = if within(unknown) { value(unknown) } else { 0.0 });
         }
         let values = Vector::from_buffer(values);
-        Ok((values.max_abs()? > STILL).then_some(values))
+        (values.max_abs()? > STILL).then(|| self.modes.sized(values)).transpose()
     }
 }
 
 impl<'a> Modes<'a> {
-    fn new(space: &'a Space, bodies: Bodies) -> Result<Self> {
-        let (device, width, dimension) =
-            (space.mesh().device(), space.element().components(), space.mesh().space_dimension());
+    fn new(space: &'a Space, matrix: &Matrix, bodies: Bodies) -> Result<Self> {
+        let (device, width, dimension) = (space.mesh().device(), matrix.block().0, space.mesh().space_dimension());
         let rotations = if matches!(width, 2 | 3) { 2 * width - 3 } else { 0 };
         let positions = if rotations > 0 { space.node_positions()? } else { device.zeros(0)? };
         let (sizes, unknowns) = (device.zeros(bodies.firsts.len())?, space.unknowns());
-        let mut modes = Self { device, unknowns, width, count: width + rotations, dimension, bodies, positions, sizes };
+        let listed = space.is_mixed().then(|| PartModes::new(space, matrix)).transpose()?;
+        let count = listed.as_ref().map_or(width + rotations, |listed| listed.owners.len());
+        let mut modes = Self { device, unknowns, width, count, dimension, bodies, positions, sizes, listed };
         if rotations == 0 {
             return Ok(modes);
         }
@@ -185,7 +198,8 @@ impl<'a> Modes<'a> {
     unsafe fn launch(&self, name: &'static str, threads: usize, arguments: &[&dyn Argument]) -> Result<()> {
         let (Bodies { labels, firsts }, counts) = (&self.bodies, [self.unknowns as u64, self.dimension as u64]);
         let pointers = [self.positions.address(0), labels.address(0), firsts.address(0), self.sizes.address(0)];
-        let frame = [&counts[..], &pointers].concat();
+        let listed = self.listed.as_ref().map_or(0, |listed| listed.values.buffer().address(0));
+        let frame = [&counts[..], &pointers, &[listed]].concat();
         let arguments = [&[&frame as &dyn Argument], arguments].concat();
         // SAFETY: by the contract, and the frame's arrays have an entry for each node or each body.
         unsafe { self.kernel(name)?.launch(Grid::over(threads), &arguments) }
@@ -198,6 +212,9 @@ impl<'a> Modes<'a> {
 
     /// A mode's value at an unknown, on the CPU. Mode `count` is 1 everywhere.
     fn at(&self, mode: usize, unknown: usize) -> f64 {
+        if let Some(listed) = &self.listed {
+            return listed.values.buffer().host()[mode * self.unknowns + unknown];
+        }
         let (node, component) = (unknown / self.width, unknown % self.width);
         if mode < self.width || mode == self.count {
             return f64::from(mode == component || mode == self.count);
@@ -222,7 +239,12 @@ impl<'a> Modes<'a> {
             (values.host_mut().par_iter_mut().enumerate().with_min_len(grain(8)))
                 .for_each(|(unknown, value)| *value = self.at(mode, unknown));
         }
-        Ok(Vector::from_buffer(values))
+        self.sized(Vector::from_buffer(values))
+    }
+
+    /// A motion in the matrix's units.
+    fn sized(&self, mut motion: Vector) -> Result<Vector> {
+        self.listed.iter().try_for_each(|listed| motion.update(Entrywise::Product, &listed.sizes)).map(|()| motion)
     }
 
     /// Writes a mode's column of W.

@@ -6,7 +6,7 @@ use super::krylov::{Guard, Patience, Run};
 use super::monitor::Monitor;
 use super::{Criterion, Method, Preconditioner, Solver, Stop};
 use crate::error::{Result, bail};
-use crate::vector::{Vector, exponent, power_of_two};
+use crate::vector::{Entrywise, Vector, exponent, power_of_two};
 
 /// c ε in the test ‖r‖ ≤ c ε ‖|A||x|‖.
 const ROUNDING: f64 = 8.0 * f64::EPSILON;
@@ -64,6 +64,8 @@ pub(super) struct Task<'a> {
     pub(super) symmetric: bool,
     /// The norm of the scaled b.
     pub(super) load: f64,
+    /// The weights of the equations in each norm of a residual, if they have any. They leave the norm of b as it is.
+    weights: Option<Vector>,
     /// The scaled b, until the first run takes it.
     first: Option<Vector>,
     /// The scaled solution so far. None stands for zero.
@@ -88,7 +90,7 @@ impl<'a> Task<'a> {
         let shift = exponent(equations.unit) - exponent(largest);
         let mut first = shifted(b.try_clone()?, shift)?;
         let load = first.norm()?;
-        let share = if symmetric { equations.null.remove_from(&mut first)? / load } else { 0.0 };
+        let share = if symmetric { equations.make_consistent(&mut first, load)? } else { 0.0 };
         if share > solver.tolerance.max(BALANCED) {
             bail!(
                 Singular,
@@ -99,7 +101,7 @@ impl<'a> Task<'a> {
             );
         }
         let x = guess.map(|guess| shifted(guess.try_clone()?, shift)).transpose()?;
-        Ok(Self { solver, b, shift, symmetric, load, first: Some(first), x })
+        Ok(Self { solver, b, shift, symmetric, load, weights: None, first: Some(first), x })
     }
 
     /// The solution in the units of b.
@@ -132,8 +134,28 @@ impl<'a> Task<'a> {
         if self.symmetric {
             equations.null.remove_from(&mut b)?;
         }
-        let norm = b.norm()?;
+        let norm = self.norm(&b)?;
         Ok((b, norm))
+    }
+
+    fn norm(&self, r: &Vector) -> Result<f64> {
+        self.weights.as_ref().map_or_else(|| r.norm(), |weights| r.times(weights)?.norm())
+    }
+
+    /// Gives the equations these weights, or none, for the scaled right-hand side `b`.
+    fn weigh(&mut self, balance: Option<&Vector>, b: &Vector) -> Result<()> {
+        self.weights = balance.map(Vector::try_clone).transpose()?;
+        let factor = if balance.is_some() { self.load / self.norm(b)? } else { 1.0 };
+        self.weights.take_if(|_| !factor.is_normal());
+        self.weights.iter_mut().try_for_each(|weights| weights.scale(factor))
+    }
+
+    /// The norm of |A||x|.
+    fn magnitude(&self, equations: &mut Equations, x: &Vector) -> Result<f64> {
+        match equations.operator() {
+            Some(operator) => self.norm(&operator.matrix().multiply_magnitudes(x)?),
+            None => equations.magnitude(x),
+        }
     }
 
     /// Whether the energy of x is all rounding error, as it is for the huge x that CG finds for a singular matrix.
@@ -167,6 +189,7 @@ impl<'a> Task<'a> {
         let (method, direct) = (monitor.method, matches!(engine, Engine::Factors(_)));
         let b = self.first.take().map_or_else(|| self.right_side(equations), Ok)?;
         self.x.take_if(|_| direct);
+        self.weigh(equations.balance().filter(|_| method == Method::Gmres), &b)?;
         let (mut r, mut norm) = self.residual(equations, b)?;
         if norm.is_nan() || norm > WILD * load {
             (self.x, r, norm) = (None, self.right_side(equations)?, load);
@@ -205,7 +228,7 @@ impl<'a> Task<'a> {
                 return Ok(Err(stop));
             }
             let x = self.x.as_ref().expect("a correction has been added");
-            let floor = if within { 0.0 } else { ROUNDING * equations.magnitude(x)? };
+            let floor = if within { 0.0 } else { ROUNDING * self.magnitude(equations, x)? };
             guard = Guard::Norm(f64::INFINITY);
             let singular = matches!(engine, Engine::Factors(factors) if factors.is_singular());
             if within || norm <= floor {
@@ -214,7 +237,7 @@ impl<'a> Task<'a> {
                 if (method != Method::Cg || unscaled) && !direct {
                     let wanted = *scaled_goal.insert(scaled_goal.map_or_else(|| self.guard(equations), Ok)?);
                     let custom = equations.preconditioner == Preconditioner::Custom;
-                    let wanted = if custom { wanted } else { wanted.max(ROUNDING * x.norm()?) };
+                    let wanted = if custom { wanted } else { wanted.max(ROUNDING * equations.size_of(x)?) };
                     let scaled = equations.preconditioned_norm(&r)?;
                     if scaled > wanted && scaled < 0.5 * std::mem::replace(&mut last_scaled, scaled) {
                         goal = (0.5 * wanted / scaled).max(DEEPEST) * norm;
@@ -268,7 +291,8 @@ impl<'a> Task<'a> {
         };
         let &Solver { max_iterations, restart, .. } = self.solver;
         let limit = max_iterations.min(deadline).saturating_sub(monitor.iterations());
-        let run = Run { method, restart, symmetric: self.symmetric, residual, guard, limit, patience };
+        let (symmetric, weights) = (self.symmetric, self.weights.as_ref());
+        let run = Run { method, restart, symmetric, weights, residual, guard, limit, patience };
         Ok(match run.iterate(equations, r, monitor)? {
             (correction, Stop::AtLimit) if deadline < max_iterations => (correction, Stop::Stalled),
             end => end,
@@ -290,6 +314,11 @@ impl<'a> Task<'a> {
         }
         let mut load = self.x.as_ref().expect("a correction has been added").try_clone()?;
         load.scale(load.norm()?.recip())?;
+        if let Some(weights) = &self.weights {
+            (0..2).try_for_each(|_| load.update(Entrywise::Quotient, weights))?;
+            equations.null.remove_from(&mut load)?;
+            load.scale(self.norm(&load)?.recip())?;
+        }
         load.scale(norm)?;
         let goal = (ROUGH * norm, Guard::Norm(f64::INFINITY));
         let (motion, stop) = self.correct(equations, engine, load.try_clone()?, goal, monitor)?;
@@ -317,7 +346,7 @@ impl<'a> Task<'a> {
             let (correction, stop) = self.correct(equations, engine, r.try_clone()?, goal, monitor)?;
             monitor.confirm(norm);
             equations.subtract_product(&correction, &mut r)?;
-            let falls = 0.25 * std::mem::replace(&mut left, r.norm()?) >= left;
+            let falls = 0.25 * std::mem::replace(&mut left, self.norm(&r)?) >= left;
             match stop {
                 Stop::Cancelled | Stop::AtLimit => return Ok(Err(stop)),
                 _ if falls => {}

@@ -1,9 +1,10 @@
 //! What every method needs of a linear system: its product, its preconditioner and its null space.
 
+use super::blocks::Blocks;
 use super::multigrid::Multigrid;
 use super::null_space::NullSpace;
 use super::system::Function;
-use super::{Jacobi, Preconditioner};
+use super::{Hierarchy, Jacobi, Preconditioner};
 use crate::device::Device;
 use crate::error::{Result, bail};
 use crate::sparse::{Format, Operator};
@@ -22,11 +23,29 @@ pub(super) enum Map<'a> {
 
 /// A multigrid hierarchy, and where it came from.
 pub(super) struct Cycle {
-    pub(super) multigrid: Multigrid,
+    pub(super) levels: Levels,
     pub(super) careful: bool,
     pub(super) age: Age,
     /// What the latest solve took before the first refresh.
     pub(super) iterations: Option<usize>,
+}
+
+pub(super) enum Levels {
+    Whole(Box<Multigrid>),
+    Blocks(Box<Blocks>),
+}
+
+impl Levels {
+    pub(super) fn kind(&self) -> Preconditioner {
+        if let Self::Blocks(_) = self { Preconditioner::Blocks } else { Preconditioner::Multigrid }
+    }
+
+    pub(super) fn hierarchy(&self) -> Option<Hierarchy> {
+        match self {
+            Self::Whole(multigrid) => Some(multigrid.hierarchy()),
+            Self::Blocks(blocks) => blocks.hierarchy(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +66,8 @@ pub(super) struct Equations<'a> {
     pub(super) unit: f64,
     /// The one in use. What it needs is in the fields below.
     pub(super) preconditioner: Preconditioner,
+    /// Whether the method needs it to be symmetric and positive definite.
+    pub(super) definite: bool,
     /// Every matrix has one.
     pub(super) jacobi: Option<Jacobi>,
     pub(super) cycle: Option<Cycle>,
@@ -74,7 +95,17 @@ impl<'a> Equations<'a> {
 
     /// The hierarchy, if it is the preconditioner in use.
     pub(super) fn multigrid(&self) -> Option<&Cycle> {
-        self.cycle.as_ref().filter(|_| self.preconditioner == Preconditioner::Multigrid)
+        self.cycle.as_ref().filter(|_| self.preconditioner.has_levels())
+    }
+
+    /// Weights that take the units out of the equations, where the parts of a mixed space may each have their own.
+    pub(super) fn balance(&self) -> Option<&Vector> {
+        if let Levels::Blocks(blocks) = &self.multigrid()?.levels { Some(&blocks.balance) } else { None }
+    }
+
+    /// The norm of a solution, in which each part of a mixed space counts whatever its unit.
+    pub(super) fn size_of(&self, x: &Vector) -> Result<f64> {
+        self.balance().map_or_else(|| x.norm(), |balance| x.over(balance)?.norm())
     }
 
     /// Whether the product and the preconditioner do nothing but queue our own kernels, so that a graph can hold them.
@@ -128,9 +159,11 @@ impl<'a> Equations<'a> {
     pub(super) fn precondition(&mut self, r: &Vector, z: &mut Vector) -> Result<()> {
         match (self.preconditioner, &self.map, &self.jacobi, &mut self.cycle, &mut self.custom) {
             (Preconditioner::Custom, .., Some(custom)) => call(custom, "the preconditioner", r, z),
-            (Preconditioner::Multigrid, Map::Matrix(operator), Some(jacobi), Some(cycle), _) => {
-                cycle.multigrid.apply(operator, jacobi, r, z)
-            }
+            (kind, Map::Matrix(operator), Some(jacobi), Some(cycle), _) if kind.has_levels() => match &mut cycle.levels
+            {
+                Levels::Whole(multigrid) => multigrid.apply(operator.multiplier(), jacobi, r, z),
+                Levels::Blocks(blocks) => blocks.apply(r, z, self.definite),
+            },
             (Preconditioner::Jacobi | Preconditioner::BlockJacobi, _, Some(jacobi), ..) => jacobi.apply(r, z),
             _ => z.buffer_mut().copy_from(r.buffer()),
         }
@@ -145,7 +178,7 @@ impl<'a> Equations<'a> {
             _ => self.precondition(r, &mut z)?,
         }
         self.null.remove_from(&mut z)?;
-        z.norm()
+        self.size_of(&z)
     }
 
     /// Finds a closure's unit from its product with a rough vector of the load's shape, and checks that it is

@@ -1,5 +1,6 @@
 //! Solvers for sparse linear systems. They know no mesh.
 
+mod blocks;
 mod confirm;
 mod direct;
 mod equations;
@@ -46,6 +47,9 @@ pub enum Preconditioner {
     BlockJacobi,
     /// One cycle of algebraic multigrid, for a matrix with a positive diagonal.
     Multigrid,
+    /// For a matrix of a [mixed](crate::Element::mixed) space: a cycle of multigrid on each part, or on an approximate
+    /// Schur complement for a part that constrains others, such as a pressure.
+    Blocks,
     /// The closure that was given to [`System::preconditioner`].
     Custom,
     /// No preconditioner.
@@ -55,7 +59,12 @@ pub enum Preconditioner {
 impl Preconditioner {
     /// Whether it may take far longer than a product.
     fn is_costly(self) -> bool {
-        matches!(self, Self::Multigrid | Self::Custom)
+        self.has_levels() || self == Self::Custom
+    }
+
+    /// Whether it is built of multigrid.
+    fn has_levels(self) -> bool {
+        matches!(self, Self::Multigrid | Self::Blocks)
     }
 }
 
@@ -65,6 +74,7 @@ impl fmt::Display for Preconditioner {
             Self::Jacobi => "Jacobi",
             Self::BlockJacobi => "block Jacobi",
             Self::Multigrid => "multigrid",
+            Self::Blocks => "multigrid by blocks",
             Self::Custom => "custom",
             Self::None => "none",
         })

@@ -1,8 +1,9 @@
 //! The vectors that a matrix is declared to map to zero.
 
+use super::blocks::has_parts;
 use super::equations::Equations;
 use crate::error::{Result, bail};
-use crate::vector::{Vector, exponent, power_of_two};
+use crate::vector::{Entrywise, Vector, exponent, power_of_two};
 
 /// The most vectors. Each is held at full length, and is read eight times in an iteration.
 pub(crate) const MOST_NULL_VECTORS: usize = 192;
@@ -58,6 +59,21 @@ impl NullSpace {
 }
 
 impl Equations<'_> {
+    /// Takes the null space out of a right-hand side of this norm, and gives the share that it loses. In a mixed space each
+    /// equation is measured against its diagonal, or a stiff part would hide the imbalance of another.
+    pub(super) fn make_consistent(&self, b: &mut Vector, norm: f64) -> Result<f64> {
+        let is_mixed = self.null.len() > 0 && self.operator().is_some_and(|operator| has_parts(operator.matrix()));
+        let Some(jacobi) = self.jacobi.as_ref().filter(|_| is_mixed) else {
+            return Ok(self.null.remove_from(b)? / norm);
+        };
+        let weights = Vector::from_buffer(jacobi.inverses.try_clone()?).mapped(Entrywise::Root)?;
+        let size = |vector: &Vector| vector.times(&weights)?.norm();
+        let (mut lost, whole) = (b.try_clone()?, size(b)?);
+        self.null.remove_from(b)?;
+        lost.add_scaled(-1.0, b)?;
+        Ok(size(&lost)? / whole)
+    }
+
     /// Checks that a vector is in the null space, and adds it. Messages call it `name`.
     pub(super) fn declare(&mut self, mut vector: Vector, name: &str) -> Result<()> {
         vector.check(name, &self.device, self.len())?;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::blocks::has_parts;
 use super::{Method, Preconditioner, Solver, Stop};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::sparse::Matrix;
@@ -90,7 +91,10 @@ impl Plan {
     pub(super) fn new(solver: &Solver, matrix: Option<&Matrix>, custom: bool, positive: bool) -> Result<Self> {
         use {Method::*, Preconditioner as P};
         let preconditioner = given_preconditioner(solver, matrix.is_some(), custom)?;
-        let symmetric = matrix.is_some_and(Matrix::is_symmetric);
+        let (symmetric, mixed) = (matrix.is_some_and(Matrix::is_symmetric), matrix.is_some_and(has_parts));
+        if preconditioner == Some(P::Blocks) && !mixed {
+            bail!(Argument, "a preconditioner by blocks needs the matrix of a mixed space; name none, or multigrid");
+        }
         let (candidates, reason) = match (solver.method, preconditioner, matrix) {
             (Some(method), _, Some(_)) if method.needs_symmetry() && !symmetric => bail!(
                 Unsupported,
@@ -101,6 +105,7 @@ impl Plan {
                 let list = match preconditioner {
                     _ if method.is_direct() => vec![Candidate::new(method, P::None)],
                     Some(preconditioner) => vec![Candidate::new(method, preconditioner)],
+                    None if mixed => [P::Blocks, P::BlockJacobi].map(|it| Candidate::new(method, it)).into(),
                     None if !positive => vec![Candidate::new(method, P::BlockJacobi)],
                     None => [P::Multigrid, P::BlockJacobi].map(|it| Candidate::new(method, it)).into(),
                 };
@@ -113,6 +118,7 @@ impl Plan {
             (None, Some(preconditioner), Some(_)) => {
                 let with = |method| Candidate::new(method, preconditioner);
                 let list = match preconditioner {
+                    P::Blocks => vec![with(Gmres)],
                     _ if !symmetric => vec![with(Gmres), with(BiCgStab)],
                     P::Multigrid | P::Custom => vec![with(Cg).only(true), with(Gmres).only(false)],
                     _ => vec![with(Cg).only(true), with(Minres).only(false)],
@@ -266,12 +272,14 @@ fn is_narrow_band(matrix: &Matrix) -> bool {
 fn automatic(matrix: &Matrix, positive: bool) -> (Vec<Candidate>, String) {
     use {Method::*, Preconditioner::*};
     let (symmetric, rows) = (matrix.is_symmetric(), matrix.rows());
+    let mixed = has_parts(matrix);
     let (first, why) = match () {
         () if rows <= TINY => (LAST, "small"),
+        () if mixed && symmetric => (0.0, "of a mixed space"),
         () if rows <= SMALL && matrix.origin().is_none() => {
             (FAIR, "of moderate size, with nothing known of its unknowns")
         }
-        () if !positive => (FAIR, "unfit for multigrid"),
+        () if !positive && !mixed => (FAIR, "unfit for multigrid"),
         () if !symmetric => (QUICK, "it is factorised if that is quick"),
         () if is_narrow_band(matrix) => (FAIR, "a narrow band"),
         () => (0.0, "too large to factorise quickly"),
@@ -279,7 +287,13 @@ fn automatic(matrix: &Matrix, positive: bool) -> (Vec<Candidate>, String) {
     let mut list = if first > 0.0 { factorisations(symmetric, first) } else { Vec::new() };
     let fair = if first < FAIR { factorisations(symmetric, FAIR) } else { Vec::new() };
     let with = Candidate::new;
-    if symmetric {
+    if mixed {
+        // Jacobi would be slow, and could return one of a multiplier's many solutions.
+        list.push(with(Gmres, Blocks).hasty());
+        list.extend(fair);
+        list.push(with(Gmres, Blocks));
+        list.extend([Multigrid, BlockJacobi].map(|it| with(Cg, it).only(true)).into_iter().filter(|_| symmetric));
+    } else if symmetric {
         list.push(with(Cg, Multigrid).only(true).hasty());
         list.extend(fair);
         list.extend([with(Cg, Multigrid).only(true), with(Cg, BlockJacobi).only(true)]);

@@ -117,7 +117,9 @@ impl<'a> Prepared<'a> {
         }
         let (unit, null) = (jacobi.as_ref().map_or(1.0, |jacobi| root_of(jacobi.largest)), Default::default());
         let (preconditioner, cycle) = (setup.preconditioner.unwrap_or(Preconditioner::None), setup.cycle.take());
-        let mut equations = Equations { device, unknowns, map, null, unit, preconditioner, jacobi, cycle, custom };
+        let definite = plan.current().method.needs_symmetry();
+        let mut equations =
+            Equations { device, unknowns, map, null, unit, preconditioner, definite, jacobi, cycle, custom };
         for (index, vector) in null_space.into_iter().enumerate() {
             equations.declare(vector, &format!("vector {index} of the null space"))?;
         }

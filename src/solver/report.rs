@@ -197,7 +197,8 @@ impl Report {
     }
 
     /// The true relative residual ‖b − A x‖ / ‖b‖ of the solution, over the free unknowns. After a failure it is the last
-    /// that was known, and before a solve it is infinite.
+    /// that was known, and before a solve it is infinite. GMRES with [blocks](Preconditioner::Blocks) first divides each
+    /// equation by the root of its diagonal, so that the units of a mixed space's parts do not matter.
     pub fn residual(&self) -> f64 {
         self.history.last().copied().unwrap_or(f64::INFINITY)
     }

@@ -81,8 +81,8 @@ impl Solver {
         Self { method: None, direct: true, ..self }
     }
 
-    /// Iterates with this preconditioner and no other. By default it is multigrid where the diagonal is positive, and
-    /// Jacobi elsewhere.
+    /// Iterates with this preconditioner and no other. By default it is blocks on a mixed space, multigrid where the
+    /// diagonal is positive, and Jacobi elsewhere.
     #[must_use]
     pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
         Self { preconditioner: Some(preconditioner), ..self }

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::blocks::{Blocks, Whole};
 use super::direct::{Factors, Held};
-use super::equations::{Age, Cycle, Equations, Map};
+use super::equations::{Age, Cycle, Equations, Levels, Map};
 use super::jacobi::Findings;
 use super::monitor::Monitor;
 use super::multigrid::Multigrid;
@@ -115,7 +116,7 @@ impl Prepared<'_> {
         let how = if fresh { "in f64, with safe bounds" } else { "for the new values" };
         self.report.attempts.push(format!("{account}, so the hierarchy was built again {how}"));
         self.equations.cycle = None;
-        match self.build_multigrid(careful || fresh, monitor) {
+        match self.build_multigrid(self.equations.preconditioner, careful || fresh, monitor) {
             Err(cause) if !is_refusal(&cause) => Err(cause),
             built => Ok(built.is_ok()),
         }
@@ -132,8 +133,8 @@ impl Prepared<'_> {
             None if method.is_direct() || self.equations.preconditioner != preconditioner => false,
             None => {
                 let serves =
-                    |cycle: &Cycle| cycle.age != Age::Stale && (cycle.careful || self.equations.null.len() == 0);
-                preconditioner != Preconditioner::Multigrid || self.equations.cycle.as_ref().is_some_and(serves)
+                    |cycle: &Cycle| cycle.age != Age::Stale && (cycle.careful || !self.needs_care(preconditioner));
+                !preconditioner.has_levels() || self.equations.cycle.as_ref().is_some_and(serves)
             }
         }
     }
@@ -151,6 +152,7 @@ impl Prepared<'_> {
                     let failure = stop.failure(candidate, &self.solver, &self.equations, monitor, true);
                     self.reject(stop, failure, format!("{candidate} {}", stop.summary(candidate.method)))?;
                 }
+                Err(cause) if cause.kind() == ErrorKind::Singular => return Err(cause),
                 Err(cause)
                     if cause.kind() == ErrorKind::OutOfMemory
                         || !candidate.method.is_direct() && is_refusal(&cause) =>
@@ -163,6 +165,7 @@ impl Prepared<'_> {
             }
         }
         (monitor.method, self.proven) = (self.plan.current().method, Some(self.plan.current()));
+        self.equations.definite = monitor.method.needs_symmetry();
         self.name_candidate();
         Ok(())
     }
@@ -183,32 +186,44 @@ impl Prepared<'_> {
                 Err(stop) => return Ok(Some(stop)),
             }
         }
-        drop(self.equations.cycle.take_if(|_| candidate.preconditioner != Preconditioner::Multigrid));
-        if candidate.preconditioner == Preconditioner::Multigrid {
-            self.build_multigrid(self.careful || self.equations.null.len() > 0, monitor)?;
+        let kind = candidate.preconditioner;
+        drop(self.equations.cycle.take_if(|cycle| cycle.levels.kind() != kind));
+        if kind.has_levels() {
+            self.build_multigrid(kind, self.careful || self.needs_care(kind), monitor)?;
         }
-        self.equations.preconditioner = candidate.preconditioner;
+        self.equations.preconditioner = kind;
         Ok(None)
     }
 
+    /// Whether a null space calls for a careful hierarchy. Blocks take that care in the parts that it moves.
+    fn needs_care(&self, kind: Preconditioner) -> bool {
+        kind == Preconditioner::Multigrid && self.equations.null.len() > 0
+    }
+
     /// Refreshes the hierarchy if there is one that is `careful` enough, and builds one otherwise.
-    fn build_multigrid(&mut self, careful: bool, monitor: &mut Monitor) -> Result<()> {
-        let Equations { map: Map::Matrix(operator), jacobi: Some(jacobi), cycle, .. } = &mut self.equations else {
+    fn build_multigrid(&mut self, kind: Preconditioner, careful: bool, monitor: &mut Monitor) -> Result<()> {
+        let Equations { map: Map::Matrix(operator), jacobi: Some(jacobi), cycle, null, .. } = &mut self.equations
+        else {
             unreachable!("the plan has multigrid only for a matrix");
         };
         monitor.progress.update(0.0, || "building multigrid".into());
         self.report.built.hierarchies += 1;
+        let whole = Whole { matrix: operator.matrix(), fixed: self.fixed, null: null.vectors(), careful };
         *cycle = Some(match cycle.take().filter(|old| old.careful || !careful) {
             Some(mut old) => {
-                old.multigrid.refresh(operator, jacobi)?;
+                match &mut old.levels {
+                    Levels::Whole(multigrid) => multigrid.refresh(operator.multiplier(), jacobi)?,
+                    Levels::Blocks(blocks) => blocks.refresh(Whole { careful: old.careful, ..whole })?,
+                }
                 Cycle { age: Age::Refreshed, ..old }
             }
-            None => Cycle {
-                multigrid: Multigrid::new(operator, jacobi, careful)?,
-                careful,
-                age: Age::Fresh,
-                iterations: None,
-            },
+            None => {
+                let levels = match kind {
+                    Preconditioner::Blocks => Levels::Blocks(Box::new(Blocks::new(whole)?)),
+                    _ => Levels::Whole(Box::new(Multigrid::new(operator.multiplier(), jacobi, careful)?)),
+                };
+                Cycle { levels, careful, age: Age::Fresh, iterations: None }
+            }
         });
         Ok(())
     }
@@ -223,7 +238,7 @@ impl Prepared<'_> {
             Preconditioner::BlockJacobi if scalar => Some(Preconditioner::Jacobi),
             preconditioner => Some(preconditioner),
         };
-        report.hierarchy = self.equations.multigrid().map(|cycle| cycle.multigrid.hierarchy());
+        report.hierarchy = self.equations.multigrid().and_then(|cycle| cycle.levels.hierarchy());
         report.factor_bytes = self.factors.as_ref().filter(|it| it.holds(candidate.method)).map_or(0, Factors::bytes);
         report.null_vectors = self.equations.null.len();
     }
@@ -231,7 +246,7 @@ impl Prepared<'_> {
 
 /// Chooses a format for as many products as a solve is likely to take. Multigrid needs few.
 pub(super) fn selector(candidate: Candidate) -> Selector {
-    if candidate.preconditioner == Preconditioner::Multigrid { Selector::new().products(150) } else { Selector::new() }
+    if candidate.preconditioner.has_levels() { Selector::new().products(150) } else { Selector::new() }
 }
 
 /// Whether multigrid's set-up failed for a reason that another preconditioner need not share.

@@ -9,7 +9,7 @@ use super::nodes::basis_values;
 use crate::device::{Buffer, Grid, Source, source};
 use crate::element::Element;
 use crate::error::Result;
-use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern, Span, Subspace, Table};
+use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern, Subspace, Table};
 use crate::vector::grain;
 
 const KERNELS: Source = source!("space/origin.cu");
@@ -57,14 +57,6 @@ impl Origin for Space {
 
     fn subspaces(&self) -> Result<Vec<Subspace>> {
         self.moment_subspaces()
-    }
-
-    fn spans(&self) -> Vec<Span> {
-        Vec::from_iter(self.parts().filter(|_| self.is_mixed()).map(|(part, first)| Span {
-            unknowns: first..first + part.unknowns(),
-            width: part.element().components(),
-            origin: Arc::new(part.clone()),
-        }))
     }
 }
 

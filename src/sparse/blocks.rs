@@ -6,11 +6,14 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Matrix, Pattern};
-use crate::device::{Buffer, Device, Grid, Source, source};
+use crate::device::{Argument, Buffer, Device, Grid, Source, source};
 use crate::error::{Result, bail};
 use crate::vector::grain;
 
 const KERNELS: Source = source!("sparse/blocks.cu");
+
+/// The largest side of a block that is cut out, as in the kernel.
+const LARGEST_BLOCK: usize = 36;
 
 /// A matrix at its place in a larger one.
 #[derive(Clone)]
@@ -120,5 +123,91 @@ impl Matrix {
             }
         });
         Ok(())
+    }
+
+    /// The pattern of these rows and columns of a matrix of scalars, in blocks of `size` × `size`.
+    pub(crate) fn tile(&self, rows: &Range<usize>, columns: &Range<usize>, size: usize) -> Result<Tile> {
+        let (device, whole, shape) = (self.device(), self.pattern(), (rows.len() / size, columns.len() / size));
+        assert!(self.block() == (1, 1) && rows.end <= self.rows() && size <= LARGEST_BLOCK);
+        assert!((shape.0 * size, shape.1 * size) == (rows.len(), columns.len()));
+        let pattern = if let Some(gpu) = device.gpu() {
+            let (kernel, whole) = (gpu.kernel(KERNELS, "list_blocks", &[])?, self.argument());
+            // SAFETY: the rows are the matrix's, and both passes find the same blocks.
+            Pattern::listed(device, shape, |out| unsafe {
+                let arguments: [&dyn Argument; 7] =
+                    [&shape.0, &size, &rows.start, &columns.start, &columns.end, &whole, out];
+                kernel.launch(Grid::over(shape.0), &arguments)
+            })?
+        } else {
+            Pattern::collect(device, shape, |row, collector| {
+                let mut blocks = collector.row(size * whole.longest_row);
+                for line in rows.start + row * size..rows.start + (row + 1) * size {
+                    let found = &whole.indices.host()[whole.host_entries_in(line, columns)];
+                    found.iter().for_each(|&column| blocks.add((column - columns.start as u32) / size as u32));
+                }
+                blocks.len
+            })?
+        };
+        Ok(Tile { pattern: Some(Arc::new(pattern)), block: (size, size), rows: rows.clone(), left: columns.start })
+    }
+
+    /// A tile of a matrix of scalars, times a factor. The tile may have any pattern, and is zero where the matrix has none.
+    pub(crate) fn take(&self, tile: &Tile, factor: f64) -> Result<Self> {
+        let (pattern, (height, width)) = (tile.pattern.as_ref().expect("a tile that is cut has a pattern"), tile.block);
+        assert!(self.block() == (1, 1) && tile.rows.end <= self.rows() && tile.rows.len() == pattern.rows * height);
+        let mut taken = Self::unfilled(pattern.clone(), tile.block, false)?;
+        if let Some(gpu) = self.device().gpu() {
+            let (kernel, grid) = (gpu.kernel(KERNELS, "take_values", &[])?, Grid::over(8 * tile.rows.len()));
+            // SAFETY: the tile's rows are the matrix's, and a search stays within its row.
+            unsafe { kernel.launch(grid, &[&tile.argument(Some(taken.values())), &factor, &self.argument()])? };
+            return Ok(taken);
+        }
+        let (whole, columns) = (self.pattern(), tile.left..tile.left + pattern.columns * width);
+        let (indices, given) = (whole.indices.host(), self.values().host());
+        let take_row = |row: usize, values: &mut [f64], _: &mut ()| {
+            for line in 0..height {
+                let mut entries = whole.host_entries_in(tile.rows.start + row * height + line, &columns).peekable();
+                for (&node, block) in pattern.host_row(row).iter().zip(values.chunks_exact_mut(height * width)) {
+                    for (column, value) in
+                        (tile.left as u32 + node * width as u32..).zip(&mut block[line * width..][..width])
+                    {
+                        while entries.next_if(|&at| indices[at] < column).is_some() {}
+                        *value = entries.next_if(|&at| indices[at] == column).map_or(0.0, |at| factor * given[at]);
+                    }
+                }
+            }
+        };
+        pattern.for_rows((taken.values_mut().host_mut(), height * width), || (), take_row);
+        Ok(taken)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::test_devices;
+
+    #[test]
+    fn a_tile_holds_the_entries_of_its_rows_and_columns() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let places = (0..40 * 50).map(|at| (at / 50, at % 50, at as f64 + 1.0));
+        let triplets = Vec::from_iter(places.filter(|_| rng.usize(..8) == 0));
+        for (device, size) in test_devices().iter().flat_map(|device| [(device, 1), (device, 3)]) {
+            let matrix = Matrix::from_triplets(device, (40, 50), (1, 1), triplets.clone());
+            let tile = matrix.tile(&(5..35), &(7..43), size).unwrap();
+            // The second has the pattern of other rows and columns.
+            for (top, left) in [(5, 7), (1, 2)] {
+                let taken = matrix.take(&Tile { rows: top..top + 30, left, ..tile.clone() }, -2.0).unwrap();
+                let taken = sprs::CsMat::try_from(&taken).unwrap();
+                let given =
+                    |i, j| triplets.iter().find(|it| (it.0, it.1) == (top + i, left + j)).map_or(0.0, |it| it.2);
+                assert!(taken.iter().all(|(&value, (i, j))| value == -2.0 * given(i, j)));
+                assert!(
+                    top != 5
+                        || (0..30 * 36)
+                            .all(|at| taken.get(at / 36, at % 36).is_some() || given(at / 36, at % 36) == 0.0)
+                );
+            }
+        }
     }
 }

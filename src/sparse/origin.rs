@@ -39,6 +39,15 @@ pub(crate) struct Span {
     /// The unknowns of a node.
     pub(crate) width: usize,
     pub(crate) origin: Arc<dyn Origin>,
+    pub(crate) masses: Arc<dyn Masses>,
+}
+
+/// The mass matrices of a space.
+pub(crate) trait Masses: Send + Sync {
+    fn whole(&self) -> Result<Matrix>;
+
+    /// That of one component, if the unknowns are values at nodes.
+    fn of_component(&self) -> Result<Option<Matrix>>;
 }
 
 /// A near-null space.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Matrix, Pattern};
 use crate::device::{Buffer, Grid, Source, source};
 use crate::error::Result;
-use crate::vector::{Vector, grain};
+use crate::vector::{Vector, combine, grain};
 
 const KERNELS: Source = source!("sparse/rows.cu");
 
@@ -74,11 +74,13 @@ impl Matrix {
 
     /// Changes the sign of every entry.
     pub(crate) fn negate(&mut self) -> Result<()> {
-        let empty = self.device().zeros(0)?;
-        let mut values = Vector::from_buffer(std::mem::replace(self.values_mut(), empty));
-        let negated = values.scale(-1.0);
-        std::mem::swap(self.values_mut(), values.buffer_mut());
-        negated
+        combine(self.values_mut(), -1.0, 0.0, None)
+    }
+
+    /// Adds a multiple of a matrix with the same pattern and blocks.
+    pub(crate) fn add_scaled(&mut self, factor: f64, other: &Self) -> Result<()> {
+        assert!(Arc::ptr_eq(self.pattern(), other.pattern()) && self.block() == other.block());
+        combine(self.values_mut(), 1.0, factor, Some(other.values()))
     }
 
     /// Makes the unknowns that are marked 1 zero in the system with this square matrix: their rows and columns

@@ -1,6 +1,7 @@
 //! Vectors on one device, and their reductions.
 
 mod chunks;
+mod entrywise;
 mod several;
 
 use std::fmt;
@@ -8,6 +9,7 @@ use std::fmt;
 use rayon::prelude::*;
 
 pub(crate) use chunks::{CHUNK, grain, sum_chunks, sum_pairs};
+pub(crate) use entrywise::{Entrywise, clear};
 
 use crate::device::{Buffer, Device, Grid, Source, source};
 use crate::error::{Result, bail};
@@ -27,6 +29,23 @@ pub(crate) fn exponent(value: f64) -> i32 {
 /// Two to a power within ±1022. Scaling by it does not round.
 pub(crate) fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+/// Replaces values by `keep` times themselves, plus `factor` times as many others.
+pub(crate) fn combine(values: &mut Buffer<f64>, keep: f64, factor: f64, other: Option<&Buffer<f64>>) -> Result<()> {
+    let n = values.len();
+    assert!(other.is_none_or(|other| other.len() == n && other.device() == values.device()));
+    if let Some(gpu) = values.device().gpu() {
+        let kernel = gpu.kernel(KERNELS, "combine", &[])?;
+        // SAFETY: both buffers have `n` entries.
+        return unsafe { kernel.launch(Grid::over(n), &[&n, &keep, values, &factor, &other]) };
+    }
+    let values = values.host_mut().par_iter_mut().with_min_len(grain(1));
+    match other {
+        Some(other) => values.zip(other.host()).for_each(|(y, x)| *y = keep * *y + factor * x),
+        None => values.for_each(|y| *y *= keep),
+    }
+    Ok(())
 }
 
 /// The largest absolute value: NaN if any value is, and 0 if there are none.
@@ -166,22 +185,10 @@ impl Vector {
 
     /// Replaces the vector by `keep` times itself, plus `factor` times `other`.
     pub(crate) fn combine(&mut self, keep: f64, factor: f64, other: Option<&Self>) -> Result<()> {
-        let n = self.len();
         if let Some(other) = other {
-            other.check("the second vector", self.device(), n)?;
+            other.check("the second vector", self.device(), self.len())?;
         }
-        let other = other.map(Self::buffer);
-        if let Some(gpu) = self.device().gpu() {
-            let kernel = gpu.kernel(KERNELS, "combine", &[])?;
-            // SAFETY: both vectors have `n` entries.
-            return unsafe { kernel.launch(Grid::over(n), &[&n, &keep, &self.values, &factor, &other]) };
-        }
-        let values = self.values.host_mut().par_iter_mut().with_min_len(grain(1));
-        match other {
-            Some(other) => values.zip(other.host()).for_each(|(y, x)| *y = keep * *y + factor * x),
-            None => values.for_each(|y| *y *= keep),
-        }
-        Ok(())
+        combine(&mut self.values, keep, factor, other.map(Self::buffer))
     }
 
     /// The sum of the entries, each times that of `other` if it is given, with every entry scaled first.

@@ -113,31 +113,6 @@ impl Vector {
         unsafe { kernel.launch(Grid::over(n), &[&n, values, &marks, &found])? };
         Ok(Some(found.get(0)?).filter(|&found| found != 0).map(|found| !found as usize))
     }
-
-    /// The product with another vector, entry by entry.
-    pub(crate) fn times(&self, other: &Self) -> Result<Self> {
-        self.entry_by_entry(other, false)
-    }
-
-    /// The quotient by another vector, entry by entry, and zero where that one is.
-    pub(crate) fn over(&self, other: &Self) -> Result<Self> {
-        self.entry_by_entry(other, true)
-    }
-
-    fn entry_by_entry(&self, other: &Self, divides: bool) -> Result<Self> {
-        other.check("the second vector", self.device(), self.len())?;
-        let (n, x, y) = (self.len(), self.buffer(), other.buffer());
-        let mut result = self.device().scratch::<f64>(n)?;
-        if let Some(gpu) = self.device().gpu() {
-            let kernel = gpu.kernel(KERNELS, "entry_by_entry", &[])?;
-            // SAFETY: all three have `n` entries.
-            unsafe { kernel.launch(Grid::over(n), &[&n, x, y, &divides, &result])? };
-        } else {
-            let entries = result.host_mut().par_iter_mut().zip(x.host()).zip(y.host()).with_min_len(grain(1));
-            entries.for_each(|((z, &x), &y)| *z = if divides && y != 0.0 { x / y } else { x * y });
-        }
-        Ok(Self::from_buffer(result))
-    }
 }
 
 #[cfg(test)]

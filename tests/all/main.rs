@@ -1,6 +1,7 @@
 //! The integration tests, as one binary so that they link once.
 
 mod assembly;
+mod blocks;
 mod bracket;
 mod cases;
 mod checks;
@@ -8,6 +9,7 @@ mod common;
 mod constraints;
 mod convergence;
 mod corpus;
+mod cylinder;
 mod factor;
 mod floating;
 mod flow;

@@ -4,6 +4,7 @@
 //! `references.json`.
 
 mod elasticity;
+mod flow;
 mod heat;
 mod hyperelasticity;
 
@@ -23,7 +24,7 @@ const TOLERANCE: f64 = 1e-8;
 type Problem = fn(&Mesh, usize) -> gusset::Result<Run>;
 
 /// Each problem, by the name that it shares with its file in `meshes/`. Both of Cook's membranes have one mesh.
-pub const PROBLEMS: [(&str, Problem); 8] = [
+pub const PROBLEMS: [(&str, Problem); 9] = [
     ("le1", elasticity::le1),
     ("le10", elasticity::le10),
     ("t4", heat::t4),
@@ -31,6 +32,7 @@ pub const PROBLEMS: [(&str, Problem); 8] = [
     ("t3_3d", heat::t3),
     ("cook", elasticity::cook),
     ("cook_neohooke", hyperelasticity::cook_neohooke),
+    ("dfg", flow::dfg),
     ("bracket", elasticity::bracket),
 ];
 

@@ -20,7 +20,7 @@ use super::{Method, Stop};
 use crate::device::{Buffer, Graph};
 use crate::error::Result;
 use crate::sparse::Fused;
-use crate::vector::{Vector, reduction_blocks};
+use crate::vector::{Entrywise, Vector, reduction_blocks};
 
 /// The most steps between two looks at the status. The ring holds their residuals.
 const MOST_UNWATCHED: usize = RING / 2;
@@ -62,11 +62,13 @@ pub(super) struct Patience {
 
 /// One run of a recurrence.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(super) struct Run<'a> {
     pub(super) method: Method,
     pub(super) restart: usize,
     /// Whether residuals are orthogonal to the null space.
     pub(super) symmetric: bool,
+    /// The weights W of the equations, if GMRES is to solve W A x = W r.
+    pub(super) weights: Option<&'a Vector>,
     /// The norm that r must reach.
     pub(super) residual: f64,
     pub(super) guard: Guard,
@@ -78,6 +80,8 @@ struct Machine<'a, 'b> {
     equations: &'a mut Equations<'b>,
     symmetric: bool,
     vectors: Vec<Vector>,
+    /// The weights of the equations, and room for a residual without them.
+    weights: Option<(&'a Vector, Vector)>,
     /// The bits of the scalars, since a product takes the first as its flag to stop.
     scalars: Buffer<u64>,
     /// The terms of the sweeps' dot products on a GPU, and those of x · A x.
@@ -85,7 +89,7 @@ struct Machine<'a, 'b> {
     curvatures: Buffer<f64>,
 }
 
-impl Run {
+impl Run<'_> {
     /// Solves for the right-hand side `r`, whose entries are at most about the equations' unit. Every scalar is then of
     /// moderate size. Gives the solution and the reason to stop.
     pub(super) fn iterate(
@@ -158,7 +162,12 @@ impl Run {
 }
 
 impl<'a, 'b> Machine<'a, 'b> {
-    fn new(run: &Run, recurrence: &dyn Recurrence, equations: &'a mut Equations<'b>, r: Vector) -> Result<Self> {
+    fn new(
+        run: &Run<'a>,
+        recurrence: &dyn Recurrence,
+        equations: &'a mut Equations<'b>,
+        mut r: Vector,
+    ) -> Result<Self> {
         let (device, n, unit) = (r.device().clone(), r.len(), equations.unit);
         assert!(n == equations.len() && n > 0);
         let mut scalars = vec![0; NEAR + equations.null.len() + recurrence.array_length()];
@@ -182,8 +191,11 @@ impl<'a, 'b> Machine<'a, 'b> {
         }
         // A script adds up a basis of GMRES or of the null space, and a few products beside it.
         let rows = if device.is_gpu() { recurrence.phases().max(equations.null.len()) + 4 } else { 0 };
+        run.weights.iter().try_for_each(|weights| r.update(Entrywise::Product, weights))?;
+        let weights = run.weights.map(|weights| equations.zeros().map(|room| (weights, room))).transpose()?;
         Ok(Self {
-            symmetric: run.symmetric,
+            symmetric: run.symmetric && weights.is_none(),
+            weights,
             vectors: vec![Vector::zeros(&device, n)?, r],
             scalars: device.upload(scalars)?,
             partials: device.scratch(rows * reduction_blocks(n))?,
@@ -211,7 +223,7 @@ impl<'a, 'b> Machine<'a, 'b> {
     }
 
     fn run(&mut self, stages: &[Stage]) -> Result<()> {
-        let Self { equations, vectors, scalars, partials, curvatures, .. } = self;
+        let Self { equations, vectors, weights, scalars, partials, curvatures, .. } = self;
         let (gpu, first) = (scalars.device().gpu(), equations.null.len());
         for stage in stages {
             let calls_out = match stage {
@@ -241,12 +253,18 @@ impl<'a, 'b> Machine<'a, 'b> {
                 Stage::Product(places) | Stage::Precondition(places) => {
                     let pair = vectors.get_disjoint_mut(places.map(|place| place - first));
                     let [to, from] = pair.expect("a result is not its own argument");
-                    match (stage, equations.operator()) {
-                        (Stage::Precondition(_), _) => equations.precondition(from, to)?,
-                        (_, Some(operator)) => {
-                            operator.apply_fused(from, to, Fused { partials: curvatures, stop: scalars })?;
+                    match (stage, equations.operator(), &mut *weights) {
+                        (Stage::Precondition(_), _, None) => equations.precondition(from, to)?,
+                        (Stage::Precondition(_), _, Some((weights, plain))) => {
+                            plain.buffer_mut().copy_from(from.buffer())?;
+                            plain.update(Entrywise::Quotient, weights)?;
+                            equations.precondition(plain, to)?;
                         }
-                        (_, None) => equations.multiply(from, to)?,
+                        (_, Some(operator), weights) => {
+                            operator.apply_fused(from, to, Fused { partials: curvatures, stop: scalars })?;
+                            weights.iter().try_for_each(|(weights, _)| to.update(Entrywise::Product, weights))?;
+                        }
+                        (_, None, _) => equations.multiply(from, to)?,
                     }
                 }
             }

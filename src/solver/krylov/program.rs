@@ -177,7 +177,7 @@ impl<'a, 'b> Program<'a, 'b> {
         match self.preconditioner() {
             Preconditioner::None => self.assign(z, PER_UNIT_SQUARED, r),
             Preconditioner::Jacobi | Preconditioner::BlockJacobi => self.step(Kind::Jacobi, [z, r], ONE, ONE),
-            Preconditioner::Multigrid | Preconditioner::Custom => {
+            Preconditioner::Multigrid | Preconditioner::Blocks | Preconditioner::Custom => {
                 self.end_sweep();
                 let places = [self.place(z), self.place(r)];
                 self.stages.push(Stage::Precondition(places));

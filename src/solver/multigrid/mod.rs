@@ -29,7 +29,7 @@ use self::transfer::Guide;
 use super::Jacobi;
 use crate::device::{Source, source};
 use crate::error::{Result, bail};
-use crate::sparse::{Converted, MOST_MODES, Matrix, Operator};
+use crate::sparse::{Converted, MOST_MODES, Matrix, Multiplier};
 use crate::vector::Vector;
 
 const KERNELS: Source = source!("solver/levels.cu");
@@ -66,8 +66,8 @@ impl Multigrid {
     ///
     /// A `careful` one is slower. It stays in f64, bounds each spectrum safely, and is built on the symmetric part of the
     /// matrix, so its cycle converges however strong the rest is.
-    pub(crate) fn new(operator: &Operator, jacobi: &Jacobi, careful: bool) -> Result<Self> {
-        let matrix = operator.matrix();
+    pub(crate) fn new(operator: Multiplier, jacobi: &Jacobi, careful: bool) -> Result<Self> {
+        let matrix = operator.matrix;
         let scales = Scales::of(matrix)?;
         if is_coarsest(matrix) {
             let top = Top::Exact(Coarsest::new(matrix, &scales)?);
@@ -89,8 +89,8 @@ impl Multigrid {
     }
 
     /// Takes in new values of the same matrix. The aggregates and all patterns stay. After an error it must be dropped.
-    pub(crate) fn refresh(&mut self, operator: &Operator, jacobi: &Jacobi) -> Result<()> {
-        let (matrix, scales) = (operator.matrix(), Scales::of(operator.matrix())?);
+    pub(crate) fn refresh(&mut self, operator: Multiplier, jacobi: &Jacobi) -> Result<()> {
+        let (matrix, scales) = (operator.matrix, Scales::of(operator.matrix)?);
         match &mut self.top {
             Top::Exact(exact) => *exact = Coarsest::new(matrix, &scales)?,
             Top::Smoothed(level) => {
@@ -104,7 +104,7 @@ impl Multigrid {
     }
 
     /// z = M⁻¹ r, by one cycle from zero. On a GPU it only queues kernels, unless the operator is cuSPARSE's.
-    pub(crate) fn apply(&mut self, operator: &Operator, jacobi: &Jacobi, r: &Vector, z: &mut Vector) -> Result<()> {
+    pub(crate) fn apply(&mut self, operator: Multiplier, jacobi: &Jacobi, r: &Vector, z: &mut Vector) -> Result<()> {
         match &mut self.top {
             Top::Exact(exact) => exact.solve(r, z),
             Top::Smoothed(level) => level.cycle(system(operator, jacobi, &self.symmetric_part), r, z, true),
@@ -122,8 +122,8 @@ fn symmetric_part(matrix: &Matrix) -> Result<Converted> {
     Ok(part)
 }
 
-fn system<'a>(operator: &'a Operator, jacobi: &'a Jacobi, symmetric_part: &'a Option<Converted>) -> System<'a> {
-    System { multiplier: symmetric_part.as_ref().map_or_else(|| operator.multiplier(), Converted::multiplier), jacobi }
+fn system<'a>(operator: Multiplier<'a>, jacobi: &'a Jacobi, symmetric_part: &'a Option<Converted>) -> System<'a> {
+    System { multiplier: symmetric_part.as_ref().map_or(operator, Converted::multiplier), jacobi }
 }
 
 fn summarise(level: &Level, system: System) -> Hierarchy {

@@ -4,6 +4,7 @@ use super::*;
 use crate::device::{Device, test_devices};
 use crate::error::ErrorKind;
 use crate::solver::Preconditioner;
+use crate::sparse::Operator;
 
 /// Finite differences on an n × n square, with a conductance for each link and zero beyond the first column.
 fn square(device: &Device, n: usize, conductance: impl Fn(usize, usize) -> f64) -> Matrix {
@@ -35,12 +36,12 @@ impl<'a> Cycle<'a> {
     fn new(matrix: &'a Matrix, careful: bool) -> Result<Self> {
         let (jacobi, _) = Jacobi::survey(matrix, Preconditioner::BlockJacobi, &matrix.device().zeros(matrix.rows())?)?;
         let operator = Operator::new(matrix)?;
-        Ok(Self { multigrid: Multigrid::new(&operator, &jacobi, careful)?, operator, jacobi })
+        Ok(Self { multigrid: Multigrid::new(operator.multiplier(), &jacobi, careful)?, operator, jacobi })
     }
 
     fn apply(&mut self, r: &Vector) -> Vector {
         let mut z = Vector::zeros(r.device(), r.len()).unwrap();
-        self.multigrid.apply(&self.operator, &self.jacobi, r, &mut z).unwrap();
+        self.multigrid.apply(self.operator.multiplier(), &self.jacobi, r, &mut z).unwrap();
         z
     }
 
@@ -88,7 +89,7 @@ fn a_large_matrix_is_cycled_in_f32_and_visits_small_levels_twice() {
     assert!(once < 0.7 && (once - careful.contraction()).abs() < 0.05, "{once}");
 
     // The same levels, as if they lay under a far larger matrix.
-    let (scales, system) = (Scales::of(&matrix).unwrap(), system(&quick.operator, &quick.jacobi, &None));
+    let (scales, system) = (Scales::of(&matrix).unwrap(), system(quick.operator.multiplier(), &quick.jacobi, &None));
     let guide = Guide::to_finest(&matrix, &scales).unwrap();
     quick.multigrid.top = Top::Smoothed(Level::new(system, scales, guide, Place::top(1 << 40, false)).unwrap());
     let twice = quick.contraction();
@@ -104,7 +105,7 @@ fn a_refreshed_hierarchy_has_the_bits_of_a_new_one_where_the_aggregates_agree() 
         let (mut kept, mut new, r) =
             (Cycle::new(&first, false).unwrap(), Cycle::new(&second, false).unwrap(), noise(&first, 4));
         let expected = new.apply(&r).to_vec().unwrap();
-        kept.multigrid.refresh(&new.operator, &new.jacobi).unwrap();
+        kept.multigrid.refresh(new.operator.multiplier(), &new.jacobi).unwrap();
         new.multigrid = kept.multigrid;
         assert_eq!(new.apply(&r).to_vec().unwrap(), expected);
     }
