@@ -209,14 +209,14 @@ impl TransientProblem {
         self.with((), |_, ()| (), |problem, ()| problem.allow_inversion())
     }
 
-    /// Declares that bodies with no mass may float, as in [`LinearProblem::floating`](crate::LinearProblem::floating). They
-    /// keep the start's mean. A free body that has a mass needs no declaration.
+    /// Declares that what has no mass may float, as the pressure of an enclosed flow does. It then keeps the start's mean.
+    /// A free body that has a mass needs no declaration.
     #[must_use]
     pub fn floating(self) -> Self {
         self.with((), |stage, ()| stage.freedom().motions = true, |problem, ()| problem.floating())
     }
 
-    /// Declares fields of the space that no term resists, such as a constant pressure. They add to those of
+    /// Declares fields of the space that no term resists, the mass included. They add to those of
     /// [`floating`](Self::floating).
     #[must_use]
     pub fn null_space(self, fields: impl IntoIterator<Item = Field>) -> Self {

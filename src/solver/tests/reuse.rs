@@ -57,6 +57,24 @@ fn only_what_a_change_outdates_is_set_up_again() {
 }
 
 #[test]
+fn a_new_set_up_takes_the_course_of_an_earlier_one() {
+    for device in test_devices() {
+        // The diagonal is positive and the matrix indefinite, so Cholesky is tried and fails.
+        let matrix =
+            Matrix::from_csr(&device, (2, 2), vec![0, 2, 4], vec![0, 1, 0, 1], vec![1.0, 2.0, 2.0, 1.0]).unwrap();
+        let (solver, mut course) = (Solver::new().direct(), String::new());
+        for first_words in ["Cholesky", "LDLT came first"] {
+            let mut setup = Setup::default();
+            setup.restart(&course, true);
+            let prepared = solver.refresh(&matrix, setup).unwrap();
+            let attempts = prepared.report().attempts();
+            assert!(attempts.len() == 1 && attempts[0].starts_with(first_words), "{attempts:?}");
+            course = prepared.into_setup().course();
+        }
+    }
+}
+
+#[test]
 fn the_method_that_succeeded_comes_first_after_a_refresh() {
     for device in test_devices() {
         let matrix = chain(&device, &[1.0; 30], -0.5);

@@ -77,6 +77,9 @@ fn flows_resume_to_the_same_bits() {
     for (device, is_linear) in devices().iter().flat_map(|device| [(device, true), (device, false)]) {
         let space = mixed::taylor_hood(device);
         assert_resumes(0.1, || mixed::enclosed(&space, 1, is_linear).scheme(Scheme::CRANK_NICOLSON));
+        let (space, solver) =
+            (square(device, CellType::Tri3, 4, space.element()), Solver::new().preconditioner(Preconditioner::Blocks));
+        assert_resumes(0.01, || mixed::sheared(&space, is_linear).0.solver(solver.clone()));
     }
 }
 

@@ -123,3 +123,39 @@ fn an_end_that_jumps_leaves_no_impulse_behind() {
         }
     }
 }
+
+#[test]
+fn waves_under_periodic_and_tangential_constraints_keep_their_energy() {
+    for device in devices() {
+        let (x, y) = (position().at(0), position().at(1));
+        let periodic = Constraints::new().with(Periodic::translation("xmin", "xmax"));
+        for (element, constraints) in [
+            (Element::lagrange(2).vector(2), periodic),
+            (Element::nedelec(2), Constraints::new().with(Dirichlet::boundary(0.0))),
+        ] {
+            let space = square(&device, CellType::Tri3, 3, element);
+            let (mass, stiffness) =
+                (|u: Expr, v: Expr| inner(u, v) * dx(), |u: Expr, v: Expr| curl(u) * curl(v) * dx());
+            let (u, v, [field, rate]) =
+                (space.trial(), space.test(), ["field", "rate"].map(|name| space.coefficient(name)));
+            let problem = TransientProblem::second_order(
+                &space,
+                mass(u, v),
+                Form::zero(),
+                stiffness(u, v),
+                Form::zero(),
+                constraints,
+            );
+            let (mut problem, mut energies) = (problem.unwrap(), Vec::new());
+            problem.set_rate(&at(&space, vector((y * (1.0 - y), x * (1.0 - x))), 0.0)).unwrap();
+            let measure = |it: &TransientProblem| {
+                let inputs = Inputs::new().field(field, it.solution()).field(rate, it.rate());
+                assemble_scalar(space.mesh(), mass(rate, rate) + stiffness(field, field), &inputs)
+                    .map(|it| energies.push(it))
+            };
+            problem.run_to(1.0, 0.125, &Inputs::new(), measure).unwrap();
+            assert_close(&energies, &[energies[0]; 8]);
+            assert!((15.0 * energies[0] - 1.0).abs() < 0.01, "{energies:?}");
+        }
+    }
+}

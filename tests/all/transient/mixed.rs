@@ -75,19 +75,39 @@ fn an_incompressible_solid_has_second_order_in_displacement_and_pressure() {
     check(2, true, &[Scheme::GeneralisedAlpha(0.5)]);
 }
 
+/// A flow that the walls of a square set going, with its steady state.
+pub fn sheared(space: &Space, is_linear: bool) -> (TransientProblem, Field) {
+    let (x, y, [v, q]) = (position().at(0), position().at(1), space.test().split());
+    let stokes = |[u, p]: [Expr; 2]| (inner(grad(u), grad(v)) - p * div(v) - q * div(u)) * dx();
+    let mass = |[u, _]: [Expr; 2]| inner(u, v) * dx();
+    let walls = [Dirichlet::boundary(vector((y * y, 0.0))).part(0)];
+    let problem = if is_linear {
+        TransientProblem::first_order(
+            space,
+            mass(space.trial().split()),
+            stokes(space.trial().split()),
+            Form::zero(),
+            &walls,
+        )
+    } else {
+        let [state, rate] = ["state", "rate"].map(|name| space.coefficient(name));
+        let [u, p] = state.split();
+        let residual = mass(rate.split()) + stokes([u, p]) + inner(dot(grad(u), u), v) * dx();
+        TransientProblem::nonlinear(space, residual, &[state, rate], &walls)
+    };
+    (problem.unwrap().floating(), at(space, vector((y * y, 0.0, 2.0 * x - 1.0)), 0.0))
+}
+
 #[test]
 fn an_enclosed_flow_comes_to_its_steady_state_and_stays() {
-    for device in devices() {
-        let space = taylor_hood(&device);
-        let ([u, p], [v, q]) = (space.trial().split(), space.test().split());
-        let stokes = (inner(grad(u), grad(v)) - p * div(v) - q * div(u)) * dx();
-        let (y, walls) = (position().at(1), [Dirichlet::boundary(vector((position().at(1).powi(2), 0.0))).part(0)]);
-        let problem = TransientProblem::first_order(&space, inner(u, v) * dx(), stokes, Form::zero(), &walls);
-        let mut problem = problem.unwrap().null_space([at(&space, vector((0.0, 0.0, 1.0)), 0.0)]);
-        run(&mut problem, 40.0, 40);
-        assert!(
-            distance(problem.solution(), &at(&space, vector((y * y, 0.0, 2.0 * position().at(0) - 1.0)), 0.0)) < 1e-10
-        );
+    for (device, is_linear) in devices().iter().flat_map(|device| [(device, true), (device, false)]) {
+        let space = square(device, CellType::Tri3, 4, taylor_hood(device).element());
+        for solver in [Solver::new(), Solver::new().preconditioner(gusset::Preconditioner::Blocks)] {
+            let (problem, steady) = sheared(&space, is_linear);
+            let mut problem = problem.solver(solver);
+            run(&mut problem, 30.0, 30);
+            assert!(distance(problem.solution(), &steady) < 1e-10, "{}", problem.report());
+        }
     }
 }
 
