@@ -24,7 +24,7 @@ pub(super) struct Equations {
 }
 
 pub(super) enum Kind {
-    Linear { load: KeptVector, stage: Box<LinearStage> },
+    Linear { load: Box<KeptVector>, stage: Box<LinearStage> },
     Nonlinear(Box<NonlinearProblem>),
 }
 
@@ -46,7 +46,12 @@ impl Equations {
             terms.push(term);
         }
         let load = KeptVector::new(space, load).map_err(|cause| cause.within("the load"))?;
-        Ok(Self { constraints, terms, symbols: Vec::new(), kind: Kind::Linear { load, stage: Box::default() } })
+        Ok(Self {
+            constraints,
+            terms,
+            symbols: Vec::new(),
+            kind: Kind::Linear { load: Box::new(load), stage: Box::default() },
+        })
     }
 
     #[track_caller]

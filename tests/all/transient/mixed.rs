@@ -53,8 +53,7 @@ fn check(order: usize, is_linear: bool, schemes: &[Scheme]) {
                 distance(&problem.solution().part(part).unwrap(), &at(&space.part(part).unwrap(), value, 0.5))
             })
         });
-        for part in 0..2 {
-            let (coarse, fine) = (errors[0][part], errors[1][part]);
+        for (part, (coarse, fine)) in errors[0].into_iter().zip(errors[1]).enumerate() {
             assert!(fine < coarse / 3.5 && fine < 2e-3, "{scheme:?}, part {part}: {coarse:e}, {fine:e}");
         }
     }
