@@ -45,13 +45,14 @@ pub use form::{Component, Expr, Form, Measure, Rows, Tuple, derivative, di, dira
 pub use io::{Pvd, Vtu};
 pub use mesh::{Group, Mesh, MeshBuilder, MeshMatrix, MeshProduct, Numbering, Region};
 pub use problem::{Constraint, Constraints, Periodic, Reactions, Tie};
-pub use problem::{Dirichlet, LinearProblem, project, project_with_degree};
+pub use problem::{Dirichlet, EigenProblem, LinearProblem, project, project_with_degree};
 pub use problem::{LoadStep, LoadSteps, NewtonReport, NonlinearProblem};
 pub use problem::{Scheme, TransientProblem, TransientReport};
 pub use results::{Extrema, Extremum, Norm, ProbeOptions, Probes, Transfer, extrema, integral, mean, recover};
 pub use solver::{
     Criterion, Hierarchy, Iteration, Method, Preconditioner, Prepared, Report, Setup, Solver, Stage, System,
 };
+pub use solver::{EigenReport, EigenSolver, Eigenpairs};
 pub use space::{Field, Space};
 pub use sparse::{ActionMap, Choice, Estimate, Features, Format, Layout, Matrix, Operator, Selector, SelectorModel};
 pub use vector::Vector;
@@ -63,6 +64,7 @@ pub mod prelude {
     pub use crate::{CellType, Device, Element, Field, Matrix, Mesh, Space, Vector, Vtu};
     pub use crate::{Constraints, Periodic, Tie};
     pub use crate::{Dirichlet, LinearProblem, Solver, project, project_with_degree};
+    pub use crate::{EigenProblem, EigenSolver};
     pub use crate::{Expr, Form, derivative, di, dirac, dl, dp, ds, dx};
     pub use crate::{Inputs, MatrixAssembler, VectorAssembler, assemble_matrix, assemble_scalar, assemble_vector};
     pub use crate::{LoadSteps, NonlinearProblem};

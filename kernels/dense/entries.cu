@@ -98,3 +98,14 @@ KERNEL add_up(View to, double keep, View parts) {
     }
     store(to, i, j, isfinite(sum) ? sum + lost : sum);
 }
+
+// Multiplies each row by the square root of its weight, taken `halves` times, from -1 to 2. A row whose weight is zero
+// is cleared. Each entry is read once and written once.
+KERNEL weigh_rows(View x, const double *weights, double halves) {
+    const Place at = place(x);
+    for (u64 i = at.row; i < min(x.rows, at.row + PIECE); i += 256) {
+        const double weight = weights[i];
+        const double factor = halves == 2 ? weight : halves == 0 ? 1.0 : halves > 0 ? sqrt(weight) : 1.0 / sqrt(weight);
+        store(x, i, at.column, weight > 0 ? factor * load(x, i, at.column) : 0.0);
+    }
+}

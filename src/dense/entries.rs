@@ -5,6 +5,7 @@ use std::slice;
 
 use rayon::prelude::*;
 
+use super::qr::scaling::Norms;
 use super::view::Raw;
 use super::{Dense, Real, View};
 use crate::device::{Argument, Buffer, Gpu, Grid, Scalar, Source, source};
@@ -130,7 +131,7 @@ impl View<'_> {
     }
 
     /// Adds seeded noise to the rows from `first_row` on of columns of `height` rows, where it has about this norm.
-    pub(super) fn add_noise(self, norm: f64, height: usize, first_row: usize, seed: u64) -> Result<()> {
+    pub(crate) fn add_noise(self, norm: f64, height: usize, first_row: usize, seed: u64) -> Result<()> {
         self.assert_target(&[]);
         let (x, amplitude) = (self.raw, norm * (3.0 / height as f64).sqrt());
         if let Some(gpu) = self.device().gpu() {
@@ -146,6 +147,39 @@ impl View<'_> {
             x.store(rows.start, column, &values);
         });
         Ok(())
+    }
+
+    /// Multiplies each row by the square root of its weight, taken `halves` times, from -1 to 2. A row whose weight is
+    /// zero is cleared.
+    pub(crate) fn weigh_rows(self, weights: &Buffer<f64>, halves: i8) -> Result<()> {
+        self.assert_target(&[]);
+        let x = self.raw;
+        assert!(weights.len() == x.rows && weights.device() == self.device() && (-1..=2).contains(&halves));
+        if let Some(gpu) = self.device().gpu() {
+            // SAFETY: there is a weight for each row, and the kernel writes only the view.
+            return unsafe { self.launch(gpu, "weigh_rows", &[&x.words(), weights, &f64::from(halves)]) };
+        }
+        let weights = weights.host();
+        // SAFETY: each piece has one writer.
+        x.each_piece(|rows, column| unsafe {
+            let mut values = x.load(rows.clone(), column);
+            for (value, &weight) in values.iter_mut().zip(&weights[rows.clone()]) {
+                *value = match halves {
+                    _ if weight <= 0.0 => 0.0,
+                    -1 => *value / weight.sqrt(),
+                    0 => *value,
+                    1 => *value * weight.sqrt(),
+                    _ => *value * weight,
+                };
+            }
+            x.store(rows.start, column, &values);
+        });
+        Ok(())
+    }
+
+    /// The Euclidean norm of each column, in any unit. A NaN or an infinity is an error. On a GPU this waits.
+    pub(crate) fn norms(self) -> Result<Vec<f64>> {
+        Norms::of(self).map(|norms| norms.0)
     }
 
     /// For each column, the sum of the squares of its entries times `scale`. On a GPU this waits.

@@ -7,6 +7,7 @@ mod constraints;
 mod describe;
 mod directed;
 mod dirichlet;
+mod eigen;
 mod elimination;
 mod floating;
 mod gauge;
@@ -29,6 +30,7 @@ mod values;
 
 pub use constraints::{Constraint, Constraints};
 pub use dirichlet::Dirichlet;
+pub use eigen::EigenProblem;
 pub use linear::LinearProblem;
 pub use nonlinear::{LoadStep, LoadSteps, NewtonReport, NonlinearProblem};
 pub use periodic::Periodic;

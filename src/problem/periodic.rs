@@ -117,6 +117,11 @@ impl Periodic {
         Self { part: Some(part), ..self }
     }
 
+    /// The constraint on the potentials of a part of a space, if it concerns that part.
+    pub(super) fn of_potentials(&self, part: usize) -> Option<Self> {
+        self.part.is_none_or(|own| own == part).then(|| Self { offset: None, part: None, ..self.clone() })
+    }
+
     /// Names the constraint in an error's message.
     pub(super) fn name(&self) -> String {
         match &self.sides {

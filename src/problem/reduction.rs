@@ -3,8 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Constraints;
+use super::constraints::Link;
+use super::resolved::Resolved;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::space::Space;
 use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern, Span, Subspace};
 
@@ -12,7 +15,7 @@ use crate::sparse::{LowerOrder, Matrix, Modes, Origin, Pattern, Span, Subspace};
 pub(super) struct Reduction {
     right: Matrix,
     left: Matrix,
-    origin: Arc<dyn Origin>,
+    origin: Arc<Tied>,
 }
 
 /// The product for one matrix. Its patterns serve every refill.
@@ -23,20 +26,28 @@ pub(super) struct Reduced {
 
 impl Reduction {
     /// The `links` are (dependent, free unknown, factor), by ascending dependent. The `fixed` unknowns ascend too.
-    pub(super) fn new(space: &Space, width: usize, links: &[(u32, u32, f64)], fixed: &[u32]) -> Result<Self> {
+    pub(super) fn new(
+        space: &Space,
+        constraints: &Constraints,
+        width: usize,
+        links: &[(u32, u32, f64)],
+        fixed: &[u32],
+    ) -> Result<Self> {
         let device = space.mesh().device();
         let right = extension(device, (0..space.unknowns(), width), links, &[])?;
-        let tied = |part: &Space, first: usize| -> Result<Arc<dyn Origin>> {
+        let tied = |index: usize| -> Result<Arc<Tied>> {
+            let (part, first) = space.part_at(index)?;
             let unknowns = (first..first + part.unknowns(), part.element().components());
-            let ties = Arc::new(extension(device, unknowns, links, fixed)?);
-            Ok(Arc::new(Tied { free: Arc::new(part.clone()), ties: Some(ties), spans: Vec::new() }))
+            let ties = Some(Arc::new(extension(device, unknowns, links, fixed)?));
+            let potentials = ties_of_potentials(part, index, constraints)?;
+            Ok(Arc::new(Tied { potentials, ..Tied::new(Arc::new(part.clone()), ties) }))
         };
         let origin = if space.is_mixed() {
-            let spans = space.spans().into_iter().zip(space.parts());
-            let spans = spans.map(|(span, (part, first))| Ok(Span { origin: tied(part, first)?, ..span }));
-            Arc::new(Tied { free: Arc::new(space.clone()), ties: None, spans: spans.collect::<Result<_>>()? })
+            let spans =
+                space.spans().into_iter().enumerate().map(|(index, span)| Ok(Span { origin: tied(index)?, ..span }));
+            Arc::new(Tied { spans: spans.collect::<Result<_>>()?, ..Tied::new(Arc::new(space.clone()), None) })
         } else {
-            tied(space, 0)?
+            tied(0)?
         };
         Ok(Self { left: right.transposed()?, right, origin })
     }
@@ -56,6 +67,24 @@ impl Reduction {
         reduced.matrix.set_symmetric(matrix.is_symmetric());
         reduced.matrix.fill_product(&self.left, &halfway)?;
         Ok(&mut reduced.matrix)
+    }
+}
+
+/// The periodic constraints of a Nedelec or Raviart-Thomas part, on its potentials. Multigrid could not otherwise reach a
+/// rough gradient that crosses the boundary.
+fn ties_of_potentials(part: &Space, index: usize, constraints: &Constraints) -> Result<Option<Arc<Matrix>>> {
+    if part.element().piola().is_none() {
+        return Ok(None);
+    }
+    let periodic = constraints.links.iter().filter_map(|link| match link {
+        Link::Periodic(periodic) => periodic.of_potentials(index),
+        Link::Tie(_) => None,
+    });
+    match Resolved::new(&part.potential_space()?, &periodic.collect()) {
+        Ok(resolved) => Ok(resolved.reduction.as_ref().and_then(|reduction| reduction.origin.ties.clone())),
+        // A flux can repeat across curved facets where its vector potential cannot. That costs only iterations.
+        Err(cause) if matches!(cause.kind(), ErrorKind::Unsupported | ErrorKind::Mesh) => Ok(None),
+        Err(cause) => Err(cause),
     }
 }
 
@@ -93,7 +122,15 @@ fn extension(
 struct Tied {
     free: Arc<dyn Origin>,
     ties: Option<Arc<Matrix>>,
+    /// The ties of the first subspace.
+    potentials: Option<Arc<Matrix>>,
     spans: Vec<Span>,
+}
+
+impl Tied {
+    fn new(free: Arc<dyn Origin>, ties: Option<Arc<Matrix>>) -> Self {
+        Self { free, ties, potentials: None, spans: Vec::new() }
+    }
 }
 
 impl Origin for Tied {
@@ -107,12 +144,18 @@ impl Origin for Tied {
         let coarse =
             unsafe { ties.select_rows(&lower.nodes)?.transposed()?.select_rows(&lower.nodes)? }.transposed()?;
         let ties = Some(Arc::new(coarse));
-        let origin = Arc::new(Self { free: lower.origin, ties: ties.clone(), spans: Vec::new() });
+        let origin = Arc::new(Self::new(lower.origin, ties.clone()));
         Ok(Some(LowerOrder { origin, ties, ..lower }))
     }
 
     fn subspaces(&self) -> Result<Vec<Subspace>> {
-        self.free.subspaces()
+        let mut all = self.free.subspaces()?;
+        if let (Some(Subspace { interpolation, origin }), Some(ties)) = (all.first_mut(), &self.potentials) {
+            let mut product = Matrix::unfilled(interpolation.pattern().times(ties.pattern())?, (1, 1), false)?;
+            product.fill_product(interpolation, ties)?;
+            (*interpolation, *origin) = (product, Arc::new(Self::new(origin.clone(), Some(ties.clone()))));
+        }
+        Ok(all)
     }
 
     fn spans(&self) -> Vec<Span> {

@@ -93,7 +93,9 @@ impl Resolved {
             rows: device.upload(rows)?,
             width,
             shares,
-            reduction: (!links.is_empty()).then(|| Reduction::new(space, width, &links, &fixed)).transpose()?,
+            reduction: (!links.is_empty())
+                .then(|| Reduction::new(space, constraints, width, &links, &fixed))
+                .transpose()?,
             fixed: marks(&fixed)?,
             fixed_count: fixed.len(),
             prescribed,

@@ -3,6 +3,7 @@
 mod blocks;
 mod confirm;
 mod direct;
+mod eigen;
 mod equations;
 mod jacobi;
 mod krylov;
@@ -21,6 +22,8 @@ mod tests;
 
 use std::fmt;
 
+pub use eigen::{EigenReport, EigenSolver, Eigenpairs};
+pub(crate) use eigen::{Matrices, Workspace};
 use jacobi::Jacobi;
 pub use monitor::Iteration;
 pub use multigrid::Hierarchy;

@@ -179,6 +179,23 @@ impl Plan {
         self.resumed
     }
 
+    /// Keeps only the candidates that fail unless the matrix is positive definite.
+    pub(super) fn keep_definite(&mut self) -> Result<()> {
+        let (current, suits) = (self.current(), |it: &Candidate| it.definite == Some(true));
+        if !(self.positive && self.candidates.iter().any(suits)) {
+            bail!(Unsupported, "the matrix's diagonal is not positive");
+        }
+        self.candidates.retain(suits);
+        (self.at, self.definite) = (self.candidates.iter().position(|it| *it == current).unwrap_or(0), true);
+        Ok(())
+    }
+
+    /// Puts the factorisations first, for a matrix that will have very many right-hand sides.
+    pub(super) fn prefer_factors(&mut self) {
+        self.candidates.sort_by_key(|it| !it.method.is_direct());
+        self.reset();
+    }
+
     fn next_from(&self, first: usize) -> Option<usize> {
         (first..self.candidates.len()).find(|&at| {
             let Candidate { definite, budget, .. } = self.candidates[at];

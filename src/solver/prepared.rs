@@ -17,7 +17,7 @@ use crate::sparse::Operator;
 use crate::vector::Vector;
 
 /// The matrix entries above which work on the CPU is worth running inside rayon's pool.
-const THREADED: usize = 1 << 16;
+pub(super) const THREADED: usize = 1 << 16;
 
 /// The relative residual below which CG with multigrid has nearly solved a system, singular or not.
 const LATE: f64 = 1e-5;

@@ -36,7 +36,8 @@ impl fmt::Display for Stage {
     }
 }
 
-const STAGES: [Stage; 5] = [Stage::Preparation, Stage::Assembly, Stage::Constraints, Stage::Setup, Stage::Iteration];
+pub(super) const STAGES: [Stage; 5] =
+    [Stage::Preparation, Stage::Assembly, Stage::Constraints, Stage::Setup, Stage::Iteration];
 
 /// The time and the peak memory since the latest stage ended.
 pub(crate) struct Stopwatch {

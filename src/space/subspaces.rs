@@ -52,11 +52,15 @@ impl Space {
     }
 
     /// The functions whose gradients span what has no curl in this space, or whose curls span what has no divergence.
+    pub(crate) fn potential_space(&self) -> Result<Self> {
+        let is_vector = self.element().piola() == Some(Piola::Contravariant) && self.mesh().dimension() == 3;
+        let family = if is_vector { Element::nedelec } else { Element::lagrange };
+        Self::new(self.mesh(), family(self.element().order()))
+    }
+
     pub(crate) fn potentials(&self) -> Result<Potentials> {
-        let (element, dimension) = (self.element(), self.mesh().dimension());
-        let turned = element.piola() == Some(Piola::Contravariant);
-        let family = if turned && dimension == 3 { Element::nedelec } else { Element::lagrange };
-        let space = Self::new(self.mesh(), family(element.order()))?;
+        let (space, dimension) = (self.potential_space()?, self.mesh().dimension());
+        let turned = self.element().piola() == Some(Piola::Contravariant);
         let derivative = self.moments_of(&space, |block, Functionals { points, weights, .. }| {
             let derivatives: Vec<[f64; 3]> = match space.vector_basis(block)? {
                 Some(basis) => basis.layer(1, points).into_iter().map(|[_, x, y, z]| [x, y, z]).collect(),

@@ -26,6 +26,7 @@ mod product_tests;
 mod rows;
 mod scaling;
 mod select;
+mod sum;
 mod table;
 mod transpose;
 

@@ -6,6 +6,7 @@ use gusset::prelude::*;
 use gusset::{ErrorKind, Method, Preconditioner};
 
 use crate::assembly::assert_close;
+use crate::checks::assert_fails;
 use crate::common::devices;
 use crate::meshes::{shuffled, sphere, unit, warped};
 
@@ -382,17 +383,60 @@ fn multigrid_on_tetrahedra() {
     check_multigrid(3, 2, 3);
 }
 
-#[track_caller]
-fn refused<T: std::fmt::Debug>(result: gusset::Result<T>, kind: ErrorKind, words: &str) {
-    let error = result.unwrap_err();
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
+/// A wave that runs along x repeats there, and has its trace prescribed on the other sides.
+#[test]
+fn a_periodic_field_converges_under_multigrid() {
+    for (device, cell_type) in devices().iter().flat_map(|device| [(device, CellType::Tri3), (device, CellType::Tet4)])
+    {
+        for (is_nedelec, order) in [(true, 1), (true, 2), (false, 1), (false, 2)] {
+            let n = if cell_type == CellType::Tri3 { 24 } else { 6 } / order;
+            let case = Case::new(&unit(device, cell_type, n), is_nedelec, order);
+            let (u, v, x) = (case.space.trial(), case.space.test(), position());
+            let wave = |k: usize| sin(std::f64::consts::TAU * x.at(0) + x.at(case.dimension - 1) + k as f64);
+            let exact = vector(Vec::from_iter((0..case.dimension).map(wave)));
+            let sides = ["ymin", "ymax", "zmin", "zmax"][..2 * case.dimension - 2].iter();
+            let held = Constraints::from_iter(sides.map(|&side| Dirichlet::new(side, exact)));
+            let form = (inner(case.d(u), case.d(v)) + inner(u, v)) * dx();
+            let load = inner(case.adjoint(case.d(exact)) + exact, v) * dx();
+            let problem = LinearProblem::new(&case.space, form, load, held.with(Periodic::translation("xmin", "xmax")));
+            let mut problem = problem.unwrap().preconditioner(Preconditioner::Multigrid);
+            let error = case.norm(&problem.solve(&Inputs::new()).unwrap(), |u| u - exact);
+            let nearby = Field::interpolate(&case.space, exact, &Inputs::new()).unwrap();
+            case.expect_below("the error", error, 1.2 * case.norm(&nearby, |u| u - exact));
+            case.expect_below("the count of iterations", problem.report().iterations() as f64, 50.0);
+        }
+    }
+}
+
+/// The current runs along z, so it has no divergence.
+#[test]
+fn either_gauge_gives_the_same_magnetic_field() {
+    for (device, order) in devices().iter().flat_map(|device| [(device, 1), (device, 2)]) {
+        let (case, x, none) =
+            (Case::new(&simplices(device, 3, 4 - order, false), true, order), position(), &Inputs::new());
+        let current = vector((0.0, 0.0, 1.0 + x.at(0) * x.at(1)));
+        let (a, v, wall) = (case.space.trial(), case.space.test(), Dirichlet::boundary(0.0));
+        let form = (inner(curl(a), curl(v)) + 1e-6 * inner(a, v)) * dx();
+        let problem = LinearProblem::new(&case.space, form, inner(current, v) * dx(), wall.clone()).unwrap();
+        let massive = problem.preconditioner(Preconditioner::Multigrid).solve(none).unwrap();
+
+        let space =
+            Space::new(case.mesh(), Element::mixed([Element::nedelec(order), Element::lagrange(order)])).unwrap();
+        let ([a, m], [v, r]) = (space.trial().split(), space.test().split());
+        let form = (inner(curl(a), curl(v)) + inner(grad(m), v) + inner(a, grad(r))) * dx();
+        let problem = LinearProblem::new(&space, form, inner(current, v) * dx(), &[wall.clone().part(0), wall.part(1)]);
+        let mut difference = problem.unwrap().solve(none).unwrap().part(0).unwrap().into_vector();
+        difference.add_scaled(-1.0, massive.vector()).unwrap();
+        let difference = case.norm(&Field::from_vector(&case.space, difference).unwrap(), curl);
+        case.expect_below("the difference", difference / case.norm(&massive, curl), 1e-6);
+    }
 }
 
 #[test]
 fn a_form_without_mass_has_no_unique_solution() {
     for_each_case(false, |case| {
         let mut problem = case.problem(case.slanted(exp), 0.0, false).method(Method::Cg);
-        refused(problem.solve(&Inputs::new()), ErrorKind::Singular, "add a mass term");
+        assert_fails(problem.solve(&Inputs::new()), ErrorKind::Singular, "add a mass term");
     });
 }
 
@@ -402,35 +446,35 @@ fn what_the_elements_cannot_do_is_refused() {
     for device in devices() {
         let (edges, none) = (Element::nedelec(1), Inputs::new());
         let mesh = simplices(&device, 2, 2, true).with_boundary_group("all", |_| true).unwrap();
-        refused(Space::new(&mesh, Element::nedelec(0)), Argument, "lowest order");
-        refused(Space::new(&mesh, Element::raviart_thomas(3)), Unsupported, "order 1 or 2");
-        refused(Space::new(&mesh, edges.vector(2)), Argument, "a vector already");
-        refused(Space::new(&unit(&device, CellType::Quad4, 1), edges), Unsupported, "no quad4 cells");
-        refused(Space::new(&unit(&device, CellType::Line2, 1), edges), Unsupported, "no line2 cells");
-        refused(Space::new(&sphere(&device, CellType::Tri3, 1), edges), Unsupported, "no surface");
+        assert_fails(Space::new(&mesh, Element::nedelec(0)), Argument, "lowest order");
+        assert_fails(Space::new(&mesh, Element::raviart_thomas(3)), Unsupported, "order 1 or 2");
+        assert_fails(Space::new(&mesh, edges.vector(2)), Argument, "a vector already");
+        assert_fails(Space::new(&unit(&device, CellType::Quad4, 1), edges), Unsupported, "no quad4 cells");
+        assert_fails(Space::new(&unit(&device, CellType::Line2, 1), edges), Unsupported, "no line2 cells");
+        assert_fails(Space::new(&sphere(&device, CellType::Tri3, 1), edges), Unsupported, "no surface");
 
         let (space, fluxes) =
             (Space::new(&mesh, edges).unwrap(), Space::new(&mesh, Element::raviart_thomas(2)).unwrap());
         let (u, v, field) = (space.trial(), space.test(), noise(&space));
         for integrand in [inner(grad(u), grad(v)), div(u) * curl(v), curl(vector((u.at(1), u.at(0)))) * curl(v)] {
-            refused(assemble_matrix(&space, integrand * dx(), &none), Unsupported, "straight cells");
+            assert_fails(assemble_matrix(&space, integrand * dx(), &none), Unsupported, "straight cells");
         }
-        refused(field.values(), Unsupported, "moments");
-        refused(field.positions(), Unsupported, "moments");
-        refused(Field::interpolate(&space, 1.0, &none), Form, "a vector of 2");
-        refused(Field::interpolate(&space, ln(-position().at(0)) * position(), &none), NotFinite, "cell");
-        refused(Field::from_fn(&space, |_, value| value[1] = f64::NAN), NotFinite, "NaN");
-        refused(Field::interpolate(&fluxes, normal(), &none), Form, "over facets");
+        assert_fails(field.values(), Unsupported, "moments");
+        assert_fails(field.positions(), Unsupported, "moments");
+        assert_fails(Field::interpolate(&space, 1.0, &none), Form, "a vector of 2");
+        assert_fails(Field::interpolate(&space, ln(-position().at(0)) * position(), &none), NotFinite, "cell");
+        assert_fails(Field::from_fn(&space, |_, value| value[1] = f64::NAN), NotFinite, "NaN");
+        assert_fails(Field::interpolate(&fluxes, normal(), &none), Form, "over facets");
 
         let problem = |space: &Space, fixed: Dirichlet| {
             LinearProblem::new(space, inner(space.trial(), space.test()) * dx(), gusset::Form::zero(), &[fixed])
         };
-        refused(problem(&space, Dirichlet::zero("all").component(0)), Argument, "no components");
-        refused(problem(&fluxes, Dirichlet::new("all", 1.0)), Form, "a vector of 2");
+        assert_fails(problem(&space, Dirichlet::zero("all").component(0)), Argument, "no components");
+        assert_fails(problem(&fluxes, Dirichlet::new("all", 1.0)), Form, "a vector of 2");
         let corner = Space::new(&mesh.with_point_group("corner", |x| x[0] + x[1] < 1e-9).unwrap(), edges).unwrap();
-        refused(problem(&corner, Dirichlet::zero("corner")), Group, "no unknown");
+        assert_fails(problem(&corner, Dirichlet::zero("corner")), Group, "no unknown");
         let mut solved = problem(&space, Dirichlet::new("all", position())).unwrap();
         solved.solve(&none).unwrap();
-        refused(solved.reaction("all"), Unsupported, "moments");
+        assert_fails(solved.reaction("all"), Unsupported, "moments");
     }
 }

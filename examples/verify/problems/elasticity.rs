@@ -3,6 +3,7 @@
 use gusset::prelude::*;
 use serde_json::json;
 
+use super::spectra::frequencies;
 use super::{DEGREE, RESIDUAL, Run};
 
 /// Solves for the displacement under a traction on one group.
@@ -80,7 +81,8 @@ pub fn cook(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
 pub fn bracket(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
     let bolts = [Dirichlet::zero("bolt1"), Dirichlet::zero("bolt2")];
     let pull = ("pin", vector((-2.0, 0.5, 1.0)));
-    let (problem, u) = solve(mesh, order, Isotropic::new(210e3, 0.3), pull, &bolts)?;
+    let steel = Isotropic::new(210e3, 0.3).density(7.85e-9);
+    let (problem, u) = solve(mesh, order, steel, pull, &bolts)?;
     let quantities = json!({
         "volume": assemble_scalar(mesh, 1.0 * dx().degree(DEGREE), &Inputs::new())?,
         "pin_area": assemble_scalar(mesh, 1.0 * ds().on("pin").degree(DEGREE), &Inputs::new())?,
@@ -89,6 +91,7 @@ pub fn bracket(mesh: &Mesh, order: usize) -> gusset::Result<Run> {
         "u_corner": u.at(&[0.0, 0.0, 70.0])?,
         "reaction_bolt1": problem.reaction("bolt1")?,
         "reaction_bolt2": problem.reaction("bolt2")?,
+        "frequencies": frequencies(u.space(), steel, &bolts)?,
     });
     Ok(Run { unknowns: u.space().unknowns(), quantities })
 }

@@ -7,6 +7,7 @@ mod elasticity;
 mod flow;
 mod heat;
 mod hyperelasticity;
+mod spectra;
 
 use gusset::prelude::*;
 use serde_json::Value;
@@ -24,7 +25,7 @@ const TOLERANCE: f64 = 1e-8;
 type Problem = fn(&Mesh, usize) -> gusset::Result<Run>;
 
 /// Each problem, by the name that it shares with its file in `meshes/`. Both of Cook's membranes have one mesh.
-pub const PROBLEMS: [(&str, Problem); 9] = [
+pub const PROBLEMS: [(&str, Problem); 12] = [
     ("le1", elasticity::le1),
     ("le10", elasticity::le10),
     ("t4", heat::t4),
@@ -34,6 +35,9 @@ pub const PROBLEMS: [(&str, Problem); 9] = [
     ("cook_neohooke", hyperelasticity::cook_neohooke),
     ("dfg", flow::dfg),
     ("bracket", elasticity::bracket),
+    ("fv32", spectra::fv32),
+    ("lshape", spectra::lshape),
+    ("cavity", spectra::cavity),
 ];
 
 /// What one run gives.
