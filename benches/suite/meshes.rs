@@ -71,6 +71,15 @@ impl Arrays {
 
     /// The bracket's corner vertices, straight tetrahedra and bolts, refined `levels` times.
     pub fn part(levels: usize) -> Result<Self> {
+        Self::bracket(levels, &BOLTS)
+    }
+
+    /// The same with the group `pin` too, which is no support.
+    pub fn part_with_pin(levels: usize) -> Result<Self> {
+        Self::bracket(levels, &[BOLTS[0], BOLTS[1], ("pin", 13)])
+    }
+
+    fn bracket(levels: usize, groups: &[(&'static str, i32)]) -> Result<Self> {
         let file = mshio::parse_msh_bytes(include_bytes!("../../meshes/bracket.msh"))?.data;
         let (nodes, elements) = file.nodes.zip(file.elements).ok_or("the bracket has no nodes or no elements")?;
         // The file's node tags count up from 1.
@@ -91,7 +100,7 @@ impl Arrays {
                 .collect()
         };
         let (cells, groups) =
-            (tags.iter().map(index).collect(), BOLTS.map(|(name, tag)| (name, triangles(tag))).into());
+            (tags.iter().map(index).collect(), groups.iter().map(|&(name, tag)| (name, triangles(tag))).collect());
         Ok((0..levels).fold(Self { points, cells, arity: 4, groups }, |coarse, _| coarse.refined()))
     }
 

@@ -103,7 +103,7 @@ impl Reference {
     }
 }
 
-fn inverse(matrix: Matrix3<f64>) -> Matrix3<f64> {
+pub fn inverse(matrix: Matrix3<f64>) -> Matrix3<f64> {
     matrix.try_inverse().unwrap_or_else(|| Matrix3::repeat(f64::NAN))
 }
 
@@ -125,7 +125,7 @@ fn barycentric_gradients() -> [Vector3<f64>; 4] {
     [Vector3::repeat(-1.0), Vector3::x(), Vector3::y(), Vector3::z()]
 }
 
-fn quadratic_rule() -> Vec<Point> {
+pub fn quadratic_rule() -> Vec<Point> {
     let (far, slope) = ((5.0 - 5f64.sqrt()) / 20.0, barycentric_gradients());
     let point = |near| {
         let l = [0, 1, 2, 3].map(|k| if k == near { 1.0 - 3.0 * far } else { far });

@@ -200,7 +200,7 @@ impl<'a> Model<'a> {
     }
 }
 
-fn within(what: &str, found: f64, expected: f64, tolerance: f64) -> Result<()> {
+pub fn within(what: &str, found: f64, expected: f64, tolerance: f64) -> Result<()> {
     if (found - expected).abs() <= tolerance {
         return Ok(());
     }

@@ -47,11 +47,11 @@ KERNEL list_weights(u64 nodes, const Block *blocks, const Listing out) {
     out.close(node, for_weights(blocks, node, [&](u32 place, u32 column, double) { out.put(node, place, column); }));
 }
 
-// Its values, and if wanted the fine node at each coarse one. A thread owns a fine node, and reads one cell.
+// Its values, and if wanted the first fine node at each coarse one. A thread owns a fine node, and reads one cell.
 KERNEL fill_weights(u64 nodes, const Block *blocks, const BlockRows out, u32 *same) {
     const u64 node = thread_index();
     if (node >= nodes) return;
     const u64 first = out.offsets[node];
     const auto put = [&](u32 place, u32, double weight) { out.values[first + place] = weight; };
-    if (for_weights(blocks, node, put) == 1 && same) same[out.indices[first]] = (u32)node;
+    if (for_weights(blocks, node, put) == 1 && same) atomicMin(same + out.indices[first], (u32)node);
 }

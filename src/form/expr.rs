@@ -46,9 +46,10 @@ pub(crate) enum Op {
     Function(Role, Element),
     Position,
     Normal,
-    /// The cell's size, and its height over a facet.
+    /// The cell's size, its height over a facet, and that facet's size.
     Size,
     Height,
+    FacetSize,
     /// −1 on a cell that is seen in a mirror, and otherwise 1. Only the tape makes it.
     Orientation,
     /// The operand on one side of an interior facet.

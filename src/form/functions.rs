@@ -1,6 +1,6 @@
 //! The symbols and functions of the form language.
 
-pub use super::sides::{average, cell_height, cell_size, jump, minus, normal_jump, plus};
+pub use super::sides::{average, cell_height, cell_size, facet_size, jump, minus, normal_jump, plus};
 pub use super::spectral::{principal_directions, principal_values, tresca, von_mises, with_out_of_plane};
 use super::{Binary, Expr, Math, Op, Rows, Tuple, Unary};
 

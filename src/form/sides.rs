@@ -70,3 +70,12 @@ pub fn cell_size() -> Expr {
 pub fn cell_height() -> Expr {
     Expr::apply(Op::Height, [])
 }
+
+/// A length for the facet, under [`ds`](crate::ds) or [`di`](crate::di), which is the same from both sides.
+///
+/// It is the length of a straight edge, the root of a parallelogram's area or of twice a triangle's, and so h on every
+/// side of a grid's squares or cubes. It varies along a curved facet.
+#[track_caller]
+pub fn facet_size() -> Expr {
+    Expr::apply(Op::FacetSize, [])
+}

@@ -126,9 +126,9 @@ impl MeshBuilder {
         let mut groups = group::resolve(self.groups, &host, &cells, &order, &node_tags);
         let (vertex_count, seams) = (order.vertex_count, self.seams.renumbered(&order.numbers));
         let labels = Labels { nodes: node_names(order, &roles, node_tags), cells, runs, dropped: self.dropped };
-        let verdicts = jacobian::check(&host, &labels)?;
+        jacobian::check(&host, &labels)?;
         super::conformity::check(&host, &labels)?;
-        super::sides::choose(&mut groups, &host, &labels.cells, &verdicts);
+        super::sides::choose(&mut groups, &host, &labels.cells);
 
         let node_count = host.node_count();
         let blocks = host.parts.into_iter().map(|Part { cell_type, first_cell, nodes, arity, .. }| {

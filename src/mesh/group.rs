@@ -258,7 +258,7 @@ pub(super) fn linear_type(shape: Shape) -> CellType {
 }
 
 /// By dimension, block and local entity, the cells within the block.
-type Selection<'a> = BTreeMap<(usize, usize, usize), Cow<'a, [u32]>>;
+pub(super) type Selection<'a> = BTreeMap<(usize, usize, usize), Cow<'a, [u32]>>;
 
 impl Mesh {
     /// The region's entities of one dimension, or of all. Each stands once.
@@ -275,6 +275,11 @@ impl Mesh {
 
     /// The region's facets, each once. Those between two cells are all on one side of the sheet that they form.
     pub(crate) fn facets(&self, region: &Region) -> Result<Vec<Entities>> {
+        self.upload(self.select_facets(region)?)
+    }
+
+    /// The same, on the host.
+    pub(super) fn select_facets(&self, region: &Region) -> Result<Selection<'_>> {
         let dimension = self.dimension() - 1;
         let (mut selection, mut turned) = (self.select(region, Some(dimension))?, FxHashMap::default());
         for selector in &region.selectors {
@@ -291,7 +296,7 @@ impl Mesh {
             selection =
                 pieces.into_iter().map(|((block, local), cells)| ((dimension, block, local), cells.into())).collect();
         }
-        self.upload(selection)
+        Ok(selection)
     }
 
     pub(super) fn entities_of(&self, group: &Group) -> Result<Vec<Entities>> {
@@ -334,7 +339,7 @@ impl Mesh {
         Ok(elements.collect())
     }
 
-    fn select(&self, region: &Region, dimension: Option<usize>) -> Result<Selection<'_>> {
+    pub(super) fn select(&self, region: &Region, dimension: Option<usize>) -> Result<Selection<'_>> {
         if region.selectors.is_empty() {
             bail!(Group, "the list of groups is empty; {}", self.list_groups());
         }

@@ -37,7 +37,7 @@ pub(super) enum Verdict {
 pub(super) type Frame = [Point; 3];
 
 /// Refuses a mesh with a degenerate or tangled cell, and names the first in the order given.
-pub(super) fn check(host: &Host, labels: &Labels) -> Result<Vec<Verdict>> {
+pub(super) fn check(host: &Host, labels: &Labels) -> Result<()> {
     let mut verdicts = Vec::with_capacity(host.cell_count());
     verdicts.par_extend(rayon::iter::repeat_n(Verdict::Positive, host.cell_count()).with_min_len(GRAIN));
     for part in &host.parts {
@@ -62,7 +62,7 @@ pub(super) fn check(host: &Host, labels: &Labels) -> Result<Vec<Verdict>> {
         cells.filter(|(_, verdict)| matches!(verdict, Verdict::Degenerate | Verdict::Tangled))
     };
     let Some((cell, verdict)) = faulty().min_by_key(|&(cell, _)| labels.cells.origin(cell)) else {
-        return overlap::check(host, labels, &verdicts).map(|()| verdicts);
+        return overlap::check(host, labels, &verdicts);
     };
     let fault = if *verdict == Verdict::Tangled {
         "is tangled: its Jacobian changes sign or vanishes inside it; check that its nodes are in Gmsh's order, or \
@@ -77,6 +77,15 @@ pub(super) fn check(host: &Host, labels: &Labels) -> Result<Vec<Verdict>> {
         count => format!(" ({count} cells are faulty in all)"),
     };
     bail!(Mesh, "{} {fault}{others}", describe(host, labels, cell))
+}
+
+/// Whether a cell of a mesh that has been checked turns the other way than its reference cell.
+pub(super) fn is_mirrored(host: &Host, part: &Part, cell: usize) -> bool {
+    let verdict = match part.cell_type.is_affine() {
+        true => judge_affine(host, part.cell(cell)),
+        false => Judge::of(part.cell_type).judge(host, part.cell(cell), &mut Vec::new()),
+    };
+    verdict == Verdict::Negative
 }
 
 /// A cell's tag, type and position, for a message.

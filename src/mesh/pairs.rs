@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
+use super::group::Selection;
 use super::topology::{NONE, Topology};
 use super::view::{KERNELS, View};
-use super::{Entities, Mesh, Region};
+use super::{Mesh, Region};
 use crate::device::{Buffer, Grid};
 use crate::element::{Pose, Shape};
 use crate::error::{Result, bail};
@@ -90,21 +91,18 @@ impl Mesh {
             places += facets * nodes.columns();
         }
         Table::check_size(places + 1)?;
-        let marks = |entities: Vec<Entities>, len: usize, index: &dyn Fn(&Block, usize, usize) -> usize| {
+        let marks = |selection: Selection, len: usize, index: &dyn Fn(&Block, usize, usize) -> usize| {
             let mut marks = Marks::new(device, len)?;
-            for set in entities {
-                let index = |&cell: &u32| index(&blocks[set.block], cell as usize, set.local) as u32;
-                marks.insert(&device.upload(Vec::from_iter(set.cells.to_host()?.iter().map(index)))?)?;
+            for ((_, block, local), cells) in selection {
+                let index = |&cell: &u32| index(&blocks[block], cell as usize, local) as u32;
+                marks.insert(&device.upload(Vec::from_iter(cells.iter().map(index)))?)?;
             }
             Result::Ok(marks.0)
         };
         let place = |block: &Block, cell: usize, local: usize| block.first_place + cell * block.facets + local;
-        let chosen = region.map(|region| marks(self.facets(region)?, places, &place)).transpose()?;
-        let cells = |region| {
-            marks(self.entities(region, Some(self.dimension()))?, self.cell_count(), &|block, cell, _| {
-                block.first_cell + cell
-            })
-        };
+        let chosen = region.map(|region| marks(self.select_facets(region)?, places, &place)).transpose()?;
+        let number = |block: &Block, cell: usize, _| block.first_cell + cell;
+        let cells = |region| marks(self.select(region, Some(self.dimension()))?, self.cell_count(), &number);
         let inside = plus.map(cells).transpose()?;
         let origins = self.data.labels.cells.origins.as_deref().filter(|_| region.is_none() && plus.is_none());
         let origins = origins.map(|origins| device.upload(origins)).transpose()?;

@@ -7,7 +7,7 @@ use super::group::{Pieces, insert};
 use super::host::{Host, Part};
 use super::search::{Wanted, key};
 use super::sort::GRAIN;
-use super::{Group, Mesh};
+use super::{Group, Mesh, sides};
 use crate::error::{Result, bail};
 
 impl Mesh {
@@ -55,17 +55,28 @@ impl Mesh {
 
     /// The same mesh with one more group: the edges, inside or on the boundary, both of whose ends pass the test.
     pub fn with_edge_group(&self, name: impl Into<String>, test: impl Fn(&[f64]) -> bool + Sync) -> Result<Mesh> {
-        self.with_group(name.into(), 1, "edge has both its ends", |host| {
-            let (passes, mut keys) = (self.test_vertices(host, test), Vec::new());
-            for part in &host.parts {
-                let edges = part.cell_type.shape().entities(1);
-                keys.par_extend(part.cells().flat_map_iter(|(_, nodes)| {
-                    let ends = edges.iter().map(|edge| [edge[0], edge[1]].map(|vertex| nodes[usize::from(vertex)]));
-                    ends.filter(|ends| ends.iter().all(|&end| passes[end as usize])).map(key::<2>)
-                }));
-            }
-            Ok(self.pieces(host, Wanted::new(1, keys)))
+        self.with_group(name.into(), 1, "edge has both its ends", |host| Ok(self.passing::<2>(host, 1, test)))
+    }
+
+    /// The same mesh with one more group: the facets, inside or on the boundary, all of whose corners pass the test.
+    pub fn with_facet_group(&self, name: impl Into<String>, test: impl Fn(&[f64]) -> bool + Sync) -> Result<Mesh> {
+        let dimension = self.dimension() - 1;
+        self.with_group(name.into(), dimension, "facet has all its corners", |host| {
+            Ok(self.passing::<4>(host, dimension, test))
         })
+    }
+
+    /// The entities of a dimension, which have at most `N` corners, all of whose corners pass the test.
+    fn passing<const N: usize>(&self, host: &Host, dimension: usize, test: impl Fn(&[f64]) -> bool + Sync) -> Pieces {
+        let (passes, mut keys) = (self.test_vertices(host, test), Vec::new());
+        for part in &host.parts {
+            let entities = part.cell_type.shape().entities(dimension);
+            keys.par_extend(part.cells().flat_map_iter(|(_, nodes)| {
+                let all = entities.iter().map(|entity| entity.iter().map(|&vertex| nodes[usize::from(vertex)]));
+                all.filter(|corners| corners.clone().all(|corner| passes[corner as usize])).map(key::<N>)
+            }));
+        }
+        self.pieces(host, Wanted::new(dimension, keys))
     }
 
     fn test_vertices(&self, host: &Host, test: impl Fn(&[f64]) -> bool + Sync) -> Vec<bool> {
@@ -102,7 +113,8 @@ impl Mesh {
                 &high[..host.space_dimension]
             );
         }
-        let group = Group { name: Some(name), ..Group::unnamed(dimension, pieces) };
+        let mut group = Group { name: Some(name), ..Group::unnamed(dimension, pieces) };
+        sides::choose(std::slice::from_mut(&mut group), &host, &self.data.labels.cells);
         Ok(Mesh { groups: self.groups.iter().cloned().chain([group]).collect(), ..self.clone() })
     }
 }

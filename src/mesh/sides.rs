@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 
 use super::Group;
 use super::host::{Host, cross, dot, sub};
-use super::jacobian::Verdict;
+use super::jacobian::is_mirrored;
 use super::labels::Names;
 use super::search::{Place, Wanted, key};
 
 /// Finds, for each group of facets, those that are to be seen from their second cell.
-pub(super) fn choose(groups: &mut [Group], host: &Host, cells: &Names, verdicts: &[Verdict]) {
+pub(super) fn choose(groups: &mut [Group], host: &Host, cells: &Names) {
     let dimension = host.dimension() - 1;
     // Points have no neighbours to agree with.
     let mut groups = Vec::from_iter(groups.iter_mut().filter(|group| group.dimension == dimension && dimension > 0));
@@ -32,7 +32,7 @@ pub(super) fn choose(groups: &mut [Group], host: &Host, cells: &Names, verdicts:
         };
         let mut inner = Vec::from_iter(places(group).filter_map(pair));
         inner.sort_unstable_by_key(|&[first, _]| (cells.origin(cell(first)), first.local));
-        let rims = inner.iter().map(|&[first, _]| rim(host, first, verdicts[cell(first)] != Verdict::Negative));
+        let rims = inner.iter().map(|&[first, _]| rim(host, first));
         let turned = spread(&rims.collect::<Vec<_>>());
         group.turned = inner.into_iter().zip(turned).filter_map(|(pair, turned)| turned.then_some(pair)).collect();
     }
@@ -54,12 +54,13 @@ fn corners<'a>(host: &'a Host, place: Place) -> impl Iterator<Item = u32> + 'a {
 /// An edge or an end of a facet, and the direction in which the facet runs through it as seen from outside its cell.
 type Ridge = ([u32; 2], bool);
 
-fn rim(host: &Host, place: Place, positive: bool) -> Vec<Ridge> {
-    let (shape, local) = (host.parts[usize::from(place.block)].cell_type.shape(), usize::from(place.local));
+fn rim(host: &Host, place: Place) -> Vec<Ridge> {
+    let part = &host.parts[usize::from(place.block)];
+    let (shape, local) = (part.cell_type.shape(), usize::from(place.local));
     let (facet, nodes) = (shape.entities(host.dimension() - 1)[local], Vec::from_iter(corners(host, place)));
     let edge = |to: usize| sub(shape.vertices()[usize::from(facet[to])], shape.vertices()[usize::from(facet[0])]);
     let listed = cross(edge(1), if facet.len() == 2 { [0.0, 0.0, 1.0] } else { edge(2) });
-    let forward = (dot(listed, shape.facet_normal(local)) > 0.0) == positive;
+    let forward = (dot(listed, shape.facet_normal(local)) > 0.0) != is_mirrored(host, part, place.cell as usize);
     match nodes[..] {
         [tail, head] => vec![([tail; 2], forward), ([head; 2], !forward)],
         _ => {

@@ -113,6 +113,14 @@ pub(super) fn floating(space: &Space, floating: Floating) -> Result<Error> {
             format!("the body that holds the point {} (one of {loose} loose ones among {all})", tuple(&origin, size))
         }
     };
+    if !space.element().is_continuous() {
+        return Ok(error!(
+            Singular,
+            "the problem has no unique solution: a constant or a rigid motion can be added to it on {body}; in a \
+             discontinuous space, join the cells with terms under di() and impose boundary values with terms under \
+             ds(), or declare it with LinearProblem::floating"
+        ));
+    }
     if width == 1 {
         return Ok(error!(
             Singular,

@@ -226,7 +226,7 @@ impl<'a> Prepared<'a> {
         self.attempt(|this, solver, monitor, watch| {
             let solution = this.find(solver, b, guess, monitor, watch);
             this.report.history = std::mem::take(&mut monitor.history);
-            this.report.criterion = solution.as_ref().ok().map(|(_, criterion)| *criterion);
+            this.report.criterion = solution.as_ref().ok().and_then(|(_, criterion)| *criterion);
             let waited = this.report.lap(Stage::Iteration, watch);
             solution.and_then(|(x, _)| waited.map(|()| x))
         })
@@ -257,7 +257,7 @@ impl<'a> Prepared<'a> {
         guess: Option<&Vector>,
         monitor: &mut Monitor,
         watch: &mut Stopwatch,
-    ) -> Result<(Vector, Criterion)> {
+    ) -> Result<(Vector, Option<Criterion>)> {
         b.check("the right-hand side", &self.equations.device, self.equations.len())?;
         let largest = b.max_abs()?;
         if !largest.is_finite() {
@@ -271,7 +271,7 @@ impl<'a> Prepared<'a> {
         }
         if largest == 0.0 {
             monitor.confirm(0.0);
-            return Ok((self.equations.zeros()?, Criterion::Tolerance));
+            return Ok((self.equations.zeros()?, Some(Criterion::Tolerance)));
         }
         let mut task = Task::new(solver, &mut self.equations, (b, largest), guess)?;
         monitor.load = task.load;
@@ -285,10 +285,14 @@ impl<'a> Prepared<'a> {
                     if let Some(cycle) = self.equations.cycle.as_mut().filter(|cycle| cycle.age == Age::Fresh) {
                         cycle.iterations = cycle.iterations.max(Some(monitor.iterations() - before));
                     }
-                    return Ok((task.into_solution()?, criterion));
+                    return Ok((task.into_solution()?, Some(criterion)));
                 }
                 Err(stop) => stop,
             };
+            let curved = candidate.method == Method::Cg && matches!(stop, Stop::Indefinite | Stop::BadPreconditioner);
+            if solver.truncates && curved && monitor.iterations() > before {
+                return Ok((task.into_solution()?, None));
+            }
             // Only a solution that was on its way is worth going on from.
             let improved = candidate.method == Method::Cg || monitor.residual() < 1.0;
             // Multigrid magnifies a load that drives a free motion at once. This late, it has found rounding error.

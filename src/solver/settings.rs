@@ -45,6 +45,7 @@ pub struct Solver {
     pub(super) selector: Option<Selector>,
     pub(super) callback: Option<Callback>,
     pub(super) progress: bool,
+    pub(super) truncates: bool,
 }
 
 impl Default for Solver {
@@ -59,6 +60,7 @@ impl Default for Solver {
             selector: None,
             callback: None,
             progress: true,
+            truncates: false,
         }
     }
 }
@@ -160,6 +162,11 @@ impl Solver {
     /// The same with at most these many iterations.
     pub(crate) fn capped(self, iterations: usize) -> Self {
         Self { max_iterations: self.max_iterations.min(iterations), ..self }
+    }
+
+    /// The same, but where CG finds the matrix indefinite it gives its last iterate, with no criterion in the report.
+    pub(crate) fn truncating(self) -> Self {
+        Self { truncates: true, ..self }
     }
 
     pub(crate) fn shows_progress(&self) -> bool {

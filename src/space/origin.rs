@@ -49,9 +49,16 @@ impl Origin for Space {
     }
 
     /// The highest order that divides this one, since only then are its nodes among this space's.
+    ///
+    /// A discontinuous space first loses only its jumps. A smoother that works node by node reaches those under any
+    /// penalty, but the larger that is, the less it reaches a continuous function of the same order.
     fn lower_order(&self) -> Result<Option<LowerOrder>> {
-        let order = if self.is_mixed() || self.element().piola().is_some() { 1 } else { self.element().order() };
-        let lower = (1..order).rfind(|&lower| order.is_multiple_of(lower)).filter(|_| self.element().is_continuous());
+        if self.is_mixed() || self.element().piola().is_some() {
+            return Ok(None);
+        }
+        let order = self.element().order();
+        let highest = if self.element().is_continuous() { order - 1 } else { order };
+        let lower = (1..=highest).rfind(|&lower| order.is_multiple_of(lower));
         lower.map(|lower| self.interpolation_from(Self::new(self.mesh(), Element::lagrange(lower))?)).transpose()
     }
 
@@ -63,9 +70,16 @@ impl Origin for Space {
 impl Space {
     fn interpolation_from(&self, coarse: Self) -> Result<LowerOrder> {
         let blocks = coarse.tables().iter().enumerate().map(|(block, cells)| {
-            Ok((cells.clone(), basis_values(coarse.basis(block)?, self.mesh().dimension(), self.basis(block)?.nodes())))
+            let points = self.basis(block)?.nodes();
+            let weights = match cells.arity {
+                // A basis of high order is zero at its other nodes only to several digits less than rounding.
+                n if n == points.len() => Vec::from_iter((0..n * n).map(|entry| f64::from(entry / n == entry % n))),
+                _ => basis_values(coarse.basis(block)?, self.mesh().dimension(), points),
+            };
+            Ok((cells.clone(), weights))
         });
         let mut nodes = self.mesh().device().scratch::<u32>(coarse.node_count())?;
+        nodes.fill_bytes(0xff)?;
         let interpolation = self.by_first_cells(&blocks.collect::<Result<Vec<_>>>()?, Some(&mut nodes))?;
         Ok(LowerOrder { interpolation, nodes, ties: None, origin: Arc::new(coarse) })
     }
@@ -73,7 +87,7 @@ impl Space {
     /// The matrix from another space to this one, each of whose rows comes from the first cell that holds its node.
     ///
     /// Each block gives the other space's table, and the weights `[node of this space][node of the other]` in a cell.
-    /// Where a row has one entry, `same` gets that row at its column.
+    /// `same` starts full of `u32::MAX`, and gets at each column the first row that has its only entry there.
     pub(super) fn by_first_cells(&self, given: &[(Table, Vec<f64>)], same: Option<&mut Buffer<u32>>) -> Result<Matrix> {
         let (device, shape) = (self.mesh().device(), (self.node_count(), given[0].0.rows));
         let mut blocks = Vec::new();
@@ -119,7 +133,7 @@ impl Space {
                 },
             );
             if let Some(same) = same {
-                for node in 0..shape.0 {
+                for node in (0..shape.0).rev() {
                     if let &[column] = pattern.host_row(node) {
                         same.host_mut()[column as usize] = node as u32;
                     }

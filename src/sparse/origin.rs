@@ -16,7 +16,7 @@ pub(crate) trait Origin: Send + Sync {
     /// The vectors that would cost no energy if nothing were constrained.
     fn modes(&self) -> Result<Modes>;
 
-    /// A space of lower polynomial order whose nodes are among this one's, if there is one.
+    /// A subspace, of lower polynomial order or without jumps, whose nodes are among this one's, if there is one.
     fn lower_order(&self) -> Result<Option<LowerOrder>> {
         Ok(None)
     }
@@ -59,15 +59,22 @@ pub(crate) struct Modes {
     pub(crate) values: Buffer<f64>,
 }
 
-/// A subspace of lower order.
+/// A subspace of lower order, or without jumps.
 pub(crate) struct LowerOrder {
     /// The values of its basis functions at the nodes of the higher order, with no zeros and in blocks of 1 × 1.
     pub(crate) interpolation: Matrix,
-    /// For each of its nodes, the node of the higher order at the same place.
+    /// For each of its nodes, the first node of the whole space at the same place.
     pub(crate) nodes: Buffer<u32>,
     /// Where some of its unknowns follow others: the matrix that gives all from the free ones, in blocks of nodes.
     pub(crate) ties: Option<Arc<Matrix>>,
     pub(crate) origin: Arc<dyn Origin>,
+}
+
+impl LowerOrder {
+    /// Whether the subspace only joins the nodes that lie at one place.
+    pub(crate) fn only_joins(&self) -> bool {
+        self.interpolation.stored_entries() == self.interpolation.rows()
+    }
 }
 
 /// A subspace with unknowns of its own.

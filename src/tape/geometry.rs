@@ -53,7 +53,7 @@ impl Setting {
 
     /// The estimated degree of a product of `factors` entries of the Jacobian.
     pub(super) fn jacobian_degree(self, factors: usize) -> usize {
-        let (order, shape) = (self.cell_type.order(), self.hardest_type().shape());
+        let (order, shape) = (self.hardest_type().order(), self.hardest_type().shape());
         // Off simplices a degree counts along each axis, and differentiation lowers it along one axis only.
         if shape.is_simplex() { factors * (order - 1) } else { (factors * order).saturating_sub(1) }
     }
@@ -152,6 +152,20 @@ impl Geometry {
             bail!(Form, "cell_height() has a value only on a facet, under ds() or di(); elsewhere use cell_size()");
         };
         Ok(graph.variable(Variable::Height, height))
+    }
+
+    pub(super) fn facet_size(&self, graph: &mut Graph) -> Result<Id> {
+        if self.height.is_none() {
+            bail!(Form, "facet_size() has a value only on a facet, under ds() or di(); elsewhere use cell_size()");
+        }
+        let stretch = graph.input(Input::Direction(Side::Plus, 3), Level::Call);
+        let measure = graph.mul(self.scale, stretch);
+        let size = match self.setting.cell_type.dimension() {
+            1 => bail!(Form, "the facets of a mesh of lines are points, and have no facet_size(); use cell_height()"),
+            2 => measure,
+            _ => graph.math(Math::Sqrt, measure),
+        };
+        Ok(graph.variable(Variable::FacetSize, size))
     }
 
     /// −1 if the cell is seen in a mirror, and otherwise 1.

@@ -54,6 +54,7 @@ pub(super) enum Variable {
     Normal(usize),
     Size,
     Height,
+    FacetSize,
     /// Another variable, on one side of an interior facet.
     Sided(Side, Id),
 }

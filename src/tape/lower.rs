@@ -123,6 +123,7 @@ impl Lowering {
             Op::Normal => geometry.normal(graph),
             Op::Size => Ok(geometry.size(graph).into()),
             Op::Height => geometry.height(graph).map(Tensor::from),
+            Op::FacetSize => geometry.facet_size(graph).map(Tensor::from),
             Op::Orientation => Ok(geometry.orientation(graph).into()),
             Op::Restrict(side) => self.restrict(operands[0], side),
             Op::Along if operands[0].shape.is_empty() => operands[0].times(graph, operands[1]),
@@ -228,15 +229,18 @@ impl Lowering {
                         _ if geometry.setting.cell_type.dimension() == space => {
                             [ZERO, ONE][usize::from(slot.component == axis)]
                         }
-                        _ if slot.derivative > 0 && geometry.setting.cell_type.is_affine() => ZERO,
+                        _ if slot.derivative > 0 && geometry.setting.hardest_type().is_affine() => ZERO,
                         _ => {
                             let projector = geometry.jacobian.dot(graph, &geometry.inverse)?;
                             let entry = projector.get(slot.component, axis);
                             graph.variable(Variable::Slot(symbol, derived(slot)?), entry)
                         }
                     },
-                    Node::Variable(Variable::Normal(_) | Variable::Size | Variable::Height, _) => {
-                        bail!(Form, "a form cannot hold derivatives of the normal or of a cell's size")
+                    Node::Variable(
+                        Variable::Normal(_) | Variable::Size | Variable::Height | Variable::FacetSize,
+                        _,
+                    ) => {
+                        bail!(Form, "a form cannot hold derivatives of the normal or of a size")
                     }
                     _ => continue,
                 };

@@ -62,7 +62,8 @@ impl Graph {
             Node::Argument(which, slot) if slot.component < SIDED => {
                 Some(graph.argument(which, Slot { component: slot.component + SIDED * (1 + side as usize), ..slot }))
             }
-            Node::Variable(Variable::Sided(..), _) | Node::Argument(..) | Node::Input(_) | Node::Literal(_) => Some(id),
+            Node::Variable(Variable::Sided(..) | Variable::FacetSize, _) => Some(id),
+            Node::Argument(..) | Node::Input(_) | Node::Literal(_) => Some(id),
             Node::Variable(_, value) => {
                 let value = if side == Side::Minus { graph.carry(value, setting) } else { value };
                 Some(graph.variable(Variable::Sided(side, id), value))

@@ -100,6 +100,22 @@ fn forms_and_moments_of_vector_elements_compile() {
 }
 
 #[test]
+fn forms_on_interior_facets_edges_and_points_compile() {
+    let broken = space(CellType::Quad9, Element::discontinuous(1));
+    let mesh = broken.mesh().with_point_group("all", |_| true).unwrap();
+    let broken = Space::new(&mesh, broken.element()).unwrap();
+    let (u, v, k) = (broken.trial(), broken.test(), broken.coefficient("k"));
+    let forms = [
+        (dot(minus(k * grad(u)), plus(v * normal())) / (facet_size() + minus(cell_height())) * di(), 2),
+        (jump(k * cell_size()) * minus(v) * di(), 1),
+        (u * v * dl().on("xmin"), 2),
+        (v * dp().on("all"), 1),
+    ];
+    let source = |(index, (form, arguments))| (format!("form {index}"), generate(&broken, form, arguments).1);
+    assert_compiles(&Vec::from_iter(forms.into_iter().enumerate().map(source)));
+}
+
+#[test]
 fn the_kernel_follows_from_the_form_and_the_element() {
     let (linear, quadratic) =
         (space(CellType::Tet4, Element::lagrange(1)), space(CellType::Tet4, Element::lagrange(2)));

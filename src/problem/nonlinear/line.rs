@@ -69,6 +69,10 @@ pub(super) struct Step {
     pub(super) point: Solved,
     /// The share of the correction that was taken.
     pub(super) length: f64,
+    /// Whether it was taken although it showed no progress.
+    pub(super) dared: bool,
+    /// The factor, ±1, that the solver's matrix had.
+    pub(super) sign: f64,
     /// The residual, relative to the first.
     pub(super) residual: f64,
     /// The size of the correction, relative to the solution.
@@ -169,7 +173,7 @@ impl<'a, 'p> Line<'a, 'p> {
         Ok(line)
     }
 
-    /// Takes the longest step that is admissible and, unless it is `bold`, brings progress.
+    /// Takes the longest step that is admissible and brings progress. A `bold` search asks no progress of a whole step.
     pub(super) fn search(&mut self, bold: bool) -> Result<Step> {
         let (space, tolerance) = (&self.goal.constraints.space, self.goal.tolerance);
         let (before, whole) = (relative(&norms(space, &self.right)?, &self.terms), self.size(&self.direction)?);
@@ -187,8 +191,10 @@ impl<'a, 'p> Line<'a, 'p> {
             let (residual, error) = (relative(&parts, &self.terms), relative(&errors, &self.end));
             let contraction = share(relative(&errors, &self.solution), whole);
             let mut criterion = None;
-            // Equations that the step has set in motion for the first time have no size yet.
-            if length == 1.0 && parts.iter().zip(&self.terms).all(|(&part, &terms)| part == 0.0 || terms > 0.0) {
+            // Equations that the step has set in motion for the first time have no size yet, and a truncated solve does
+            // not show that of the error.
+            let sized = parts.iter().zip(&self.terms).all(|(&part, &terms)| part == 0.0 || terms > 0.0);
+            if length == 1.0 && sized && self.prepared.report().criterion().is_some() {
                 let settled = contraction <= CONTRACTED && error <= (1.0 - contraction) * tolerance;
                 let slight = relative(&norms(space, &self.direction)?, &self.end) <= tolerance;
                 if settled && residual <= tolerance * self.load {
@@ -200,10 +206,13 @@ impl<'a, 'p> Line<'a, 'p> {
                 }
             }
             let ratio = contraction.min(share(residual, before));
-            if bold || criterion.is_some() || ratio <= 1.0 - SUFFICIENT * length {
+            let progresses = criterion.is_some() || ratio <= 1.0 - SUFFICIENT * length;
+            if progresses || bold && length == 1.0 {
                 return Ok(Step {
                     point,
                     length,
+                    dared: !progresses,
+                    sign: self.sign,
                     residual: share(residual, relative(&self.goal.first, &self.terms)),
                     correction: whole,
                     contraction,
@@ -306,7 +315,8 @@ impl Goal<'_> {
         let fault = self.residual.fault();
         error!(
             NotConverged,
-            "{end}, and a longer step {fault}; use smaller load steps, or better cells there ({cause})"
+            "{end}, and a longer step {fault}; use smaller load steps, or better cells there. Past a limit load there is no \
+             solution nearby ({cause})"
         )
     }
 }

@@ -7,6 +7,7 @@ mod residual;
 mod sizes;
 mod stage;
 mod steps;
+mod watch;
 
 use std::fmt;
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::line::{Goal, Increment, Line, Solved, Step};
 use super::residual::{Guards, Residual};
 use super::sizes::{Sizes, norms, relative};
+use super::watch::Watch;
 use super::{NewtonReport, stage};
 use crate::assembly::Inputs;
 use crate::error::{Error, ErrorKind, Result, bail, error};
@@ -27,15 +28,6 @@ const BLIND: f64 = 1e-8;
 /// After a whole step that leaves at most this share of the error, the tangent has hardly changed, and its multigrid
 /// hierarchy serves again as it is.
 const STEADY: f64 = 0.02;
-
-/// A hasty iteration gives up after this many steps that are at most this long.
-const CRAWL: (usize, f64) = (3, 0.25);
-
-/// It also gives up on a linear solve that takes this many iterations, and this many times those of its first.
-const STRAINED: (usize, usize) = (300, 20);
-
-/// A bold one gives up after this many corrections in a row that are not the smallest so far.
-const WANDER: usize = 4;
 
 /// A solution below this share of the start is probably zero.
 const ZERO: f64 = 1e-14;
@@ -91,18 +83,19 @@ impl Newton {
         if !start.space().same_as(&self.constraints.space) {
             bail!(Argument, "the start is a field of another space; project it onto the problem's");
         }
-        // Across a kink, as in contact, a whole step that overshoots is often the way to the solution.
-        if self.residual.branches {
-            match self.iterate(start, inputs, true) {
-                Err(cause) if self.report.iterations > 0 && is_setback(&cause) => {}
-                end => return end,
+        // A whole step that looks worse is often the way to the solution: a slender body stretches as it turns, and one
+        // in contact overshoots. Across kinks the corrections need not shrink until the last point has found its side.
+        let wander = if self.residual.branches { self.max_iterations / 2 } else { 0 };
+        let mut watch = Watch::new(true, self.hasty, wander).after(self.tangent.report());
+        match self.iterate(start, inputs, &mut watch) {
+            Err(cause) if watch.dared && is_setback(&cause) => {
+                self.iterate(start, inputs, &mut Watch::new(false, self.hasty, 0))
             }
+            end => end,
         }
-        self.iterate(start, inputs, false)
     }
 
-    /// A `bold` iteration takes every admissible step whole.
-    fn iterate(&mut self, start: &Field, inputs: &Inputs, bold: bool) -> Result<Solved> {
+    fn iterate(&mut self, start: &Field, inputs: &Inputs, watch: &mut Watch) -> Result<Solved> {
         let Self { residual, constraints, tangent, report, .. } = self;
         let (space, clock) = (&constraints.space, Instant::now());
         report.start_again();
@@ -118,9 +111,7 @@ impl Newton {
         let mut point = Solved { state: start.try_clone()?, residual: at_start? };
         report.add_time(Stage::Assembly, clock);
 
-        let (mut forcing, mut steady, mut obstacle) = (FIRST_FORCING, false, None);
-        let (mut crawled, mut wandered, mut smallest) = (0, 0, f64::INFINITY);
-        let (mut terms, mut patience) = (Vec::new(), usize::MAX);
+        let (mut forcing, mut steady, mut obstacle, mut terms) = (FIRST_FORCING, false, None, Vec::new());
         for iteration in 1..=self.max_iterations {
             let (place, clock) =
                 (|cause: Error| cause.within(format_args!("Newton iteration {iteration}")), Instant::now());
@@ -146,8 +137,7 @@ impl Newton {
             if iteration == 1 && parts.len() > 1 {
                 terms = Sizes::new(constraints, tangent.reduced()?, &constraints.free_part(start, "the start")?)?.terms;
             }
-            let solver =
-                self.solver.clone().capped(patience).tolerance(for_every_part(forcing, &parts, &terms).max(TIGHTEST));
+            let solver = watch.solver(&self.solver).tolerance(for_every_part(forcing, &parts, &terms).max(TIGHTEST));
             if iteration == 1 {
                 (goal.first, report.history) = (parts, vec![1.0]);
             }
@@ -157,16 +147,13 @@ impl Newton {
                 let (mut line, clock) = (line.map_err(|cause| cause.within("the tangent"))?, Instant::now());
                 terms.clone_from(&line.terms);
                 report.iterations += 1;
-                let step = line.search(bold);
+                let step = line.search(watch.bold);
                 report.add_time(Stage::Assembly, clock);
                 step
             });
             let linear = step.as_ref().map_or_else(Error::report, |_| Some(tangent.report()));
             linear.into_iter().for_each(|linear| report.add_solve(linear));
             let step = step.map_err(place)?;
-            if self.hasty && iteration == 1 {
-                patience = STRAINED.0 + STRAINED.1 * tangent.report().iterations();
-            }
             tracing::debug!(iteration, step.residual, step.length, step.correction, step.contraction, "Newton");
             report.history.push(step.residual);
             report.lengths.push(step.length);
@@ -176,11 +163,9 @@ impl Newton {
             }
 
             (forcing, steady) = (next_forcing(&step), step.length == 1.0 && step.contraction <= STEADY);
-            crawled += usize::from(step.length <= CRAWL.1);
-            wandered = if bold && step.correction >= smallest { wandered + 1 } else { 0 };
-            smallest = smallest.min(step.correction);
+            let goes_on = watch.allows(&step, tangent.report());
             (point, obstacle) = (step.point, step.obstacle);
-            if self.hasty && crawled == CRAWL.0 || wandered == WANDER {
+            if !goes_on {
                 break;
             }
         }

@@ -11,8 +11,8 @@ pub(super) struct Summary {
     /// Absent on a level that is solved exactly.
     pub(super) format: Option<Format>,
     pub(super) single: bool,
-    /// Whether the next level is a space of lower order.
-    pub(super) lowers_order: bool,
+    /// How the next level comes about.
+    pub(super) way: &'static str,
     /// Whether it is the first of one of the subspaces that stand in for a coarse level.
     pub(super) is_subspace: bool,
 }
@@ -24,7 +24,7 @@ impl Summary {
             entries: matrix.stored_entries(),
             format: None,
             single: false,
-            lowers_order: false,
+            way: "",
             is_subspace: false,
         }
     }
@@ -60,10 +60,10 @@ impl Hierarchy {
 
 impl fmt::Display for Hierarchy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut way = "";
+        let mut way = String::new();
         for level in &self.0 {
             if level.is_subspace {
-                way = "; a subspace of ";
+                way = "; a subspace of ".into();
             }
             match level.format {
                 Some(format) => {
@@ -71,7 +71,7 @@ impl fmt::Display for Hierarchy {
                 }
                 None => write!(f, "{way}{} solved exactly", level.unknowns)?,
             }
-            way = if level.lowers_order { ", at a lower order " } else { ", aggregated " };
+            way = format!(", {} ", level.way);
         }
         write!(f, "; complexity {:.2}", self.complexity())
     }

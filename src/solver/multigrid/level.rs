@@ -161,11 +161,10 @@ impl Level {
 
     /// Adds an account of this level and those below.
     pub(super) fn summarise(&self, matrix: Multiplier, levels: &mut Vec<Summary>) {
-        let lowers_order = self.coarse.iter().any(|coarse| coarse.transfer.lowers_order());
         levels.push(Summary {
             format: Some(matrix.format()),
             single: self.rounded.is_some(),
-            lowers_order,
+            way: self.coarse.first().map_or("", |coarse| coarse.transfer.way()),
             ..Summary::exact(matrix.matrix)
         });
         for Coarse { transfer, matrix, solver, .. } in &self.coarse {

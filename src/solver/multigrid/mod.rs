@@ -1,7 +1,8 @@
 //! Algebraic multigrid, with its set-up and its cycle on the device.
 //!
-//! A space of order two or more is first coarsened in its order. The rest is smoothed aggregation on blocks, with the
-//! near-null space that the matrix carries. The work on patterns is done once, and new values repeat only the rest.
+//! A discontinuous space first loses its jumps, and one of order two or more is coarsened in its order. The rest is
+//! smoothed aggregation on blocks, with the near-null space that the matrix carries. The work on patterns is done once,
+//! and new values repeat only the rest.
 //! A space whose unknowns are moments is not coarsened itself: its subspaces with nodes are, side by side.
 
 mod aggregates;

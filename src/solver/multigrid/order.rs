@@ -1,4 +1,4 @@
-//! The prolongation from a space of lower polynomial order.
+//! The prolongation from a space of lower polynomial order, or from the continuous functions of a discontinuous one.
 
 use std::sync::Arc;
 
@@ -19,6 +19,9 @@ const TIED: f64 = 0.4;
 /// Under strong anisotropy a line of mid-edge nodes holds no vertex. Neither the smoother nor the lower order then
 /// reaches an error that lies on that line alone, and the nodes are better aggregated as they are.
 pub(super) fn stranded_share(matrix: &Matrix, strength: &Strength, lower: &LowerOrder) -> Result<f64> {
+    if lower.only_joins() {
+        return Ok(0.0);
+    }
     let graph = strength.graph(matrix, TIED)?;
     Ok(count_stranded(&graph, &lower.nodes, HOPS)? as f64 / graph.rows as f64)
 }
@@ -29,18 +32,21 @@ pub(super) struct Interpolation {
     /// The fine node at each coarse one.
     nodes: Buffer<u32>,
     ties: Option<Arc<Matrix>>,
+    /// Whether the coarse space has the same order, and no jumps.
+    pub(super) only_joins: bool,
 }
 
 impl Interpolation {
     /// Gives also a prolongation that is still to be filled, and the coarse modes.
     pub(super) fn new(lower: LowerOrder, width: usize, modes: &Modes) -> Result<(Self, Matrix, Modes)> {
+        let only_joins = lower.only_joins();
         let LowerOrder { interpolation: scalar, nodes, ties, .. } = lower;
         assert!(scalar.rows() * width * modes.count == modes.values.len());
         // SAFETY: the nodes are those of the modes.
         let coarse = Modes { values: unsafe { modes.values.gather(&nodes, width * modes.count)? }, ..*modes };
         let tied = ties.as_ref().map(|ties| scalar.pattern().times(ties.pattern())).transpose()?;
         let prolongation = Matrix::unfilled(tied.unwrap_or_else(|| scalar.pattern().clone()), (width, width), false)?;
-        Ok((Self { scalar, nodes, ties }, prolongation, coarse))
+        Ok((Self { scalar, nodes, ties, only_joins }, prolongation, coarse))
     }
 
     /// Fills the prolongation. An unknown that is fixed on the fine level is left out on both.

@@ -104,8 +104,13 @@ impl Transfer {
         matches!(self.coarsening, Coarsening::Subspace(_))
     }
 
-    pub(super) fn lowers_order(&self) -> bool {
-        matches!(self.coarsening, Coarsening::Order(_))
+    /// How the next level comes about, in the words of a report.
+    pub(super) fn way(&self) -> &'static str {
+        match &self.coarsening {
+            Coarsening::Order(interpolation) if interpolation.only_joins => "without jumps",
+            Coarsening::Order(_) => "at a lower order",
+            _ => "aggregated",
+        }
     }
 
     /// Does all the work on values, given the inverses of the matrix's diagonal blocks and the largest eigenvalue of
