@@ -1,5 +1,7 @@
 //! The preconditioner by blocks: its iterations over refinements, and its solutions against a factorisation's.
 
+use std::f64::consts::{PI, TAU};
+
 use gusset::prelude::*;
 use gusset::{Constraints, ErrorKind, Method, Preconditioner, Report};
 
@@ -123,6 +125,22 @@ fn a_time_step_of_any_length_and_a_porous_region_are_served() {
 }
 
 #[test]
+fn a_channel_that_starts_from_rest_follows_its_series() {
+    for device in devices() {
+        let (space, fluid) = (taylor_hood(&square(&device, 16)), Fluid::new(1.0).density(1.0).laplacian());
+        let ([u, p], [v, q]) = (space.trial().split(), space.test().split());
+        let (mass, stokes) = (fluid.mass(u, v, dx()), fluid.stokes([u, p], [v, q], dx()));
+        let (push, walls) = (fluid.pressure(8.0, v, ds().on("xmin")), [Dirichlet::zero(["ymin", "ymax"]).part(0)]);
+        let flow = TransientProblem::first_order(&space, mass, stokes, push, &walls).unwrap();
+        let mut flow = flow.solver(Solver::new().preconditioner(Preconditioner::Blocks));
+        (0..20).for_each(|_| flow.step(0.005, &Inputs::new()).unwrap());
+        let mode = |k: f64| 32.0 / (k * PI).powi(3) * (0.5 * k * PI).sin() * (-0.1 * (k * PI).powi(2)).exp();
+        let found = flow.solution().at(&[0.25, 0.5]).unwrap();
+        assert!((found[0] - 1.0 + mode(1.0) + mode(3.0)).abs() < 1e-3 && (found[2] - 6.0).abs() < 1e-3, "{found:?}");
+    }
+}
+
+#[test]
 fn a_long_channel_and_other_pairs_of_elements_are_served() {
     let (quadratic, cubic) = (Element::lagrange(2).vector(2), Element::lagrange(3).vector(2));
     for device in devices() {
@@ -220,7 +238,7 @@ fn coupled_definite_parts_are_served() {
 
 #[test]
 fn convection_at_a_moderate_reynolds_number_is_served() {
-    let (x, y) = (std::f64::consts::PI * position().at(0), std::f64::consts::PI * position().at(1));
+    let (x, y) = (PI * position().at(0), PI * position().at(1));
     let wind = vector((sin(x).powi(2) * sin(2.0 * y), -sin(y).powi(2) * sin(2.0 * x)));
     for device in devices() {
         let problem = |n| {
@@ -277,14 +295,14 @@ fn a_periodic_channel_is_exact_and_takes_no_more_iterations_than_a_closed_one() 
             let (space, fluid) = (taylor_hood(&square(&device, n)), Fluid::new(0.5));
             let ([v, q], x) = (space.test().split(), position().at(0));
             // The second force is balanced by the pressure sin(2πx) / 2π.
-            let load = fluid.load(vector((4.0 + cos(std::f64::consts::TAU * x), 0.0)), v, dx());
+            let load = fluid.load(vector((4.0 + cos(TAU * x), 0.0)), v, dx());
             let walls = Dirichlet::zero(["ymin", "ymax"]).part(0);
             let constraints = Constraints::new().with(walls).with(Periodic::translation("xmin", "xmax"));
             let left = fluid.stokes(space.trial().split(), [v, q], dx());
             let problem = || LinearProblem::new(&space, left, load, constraints.clone()).unwrap();
             assert_fails(problem().solve(&Inputs::new()), ErrorKind::Singular, "constant can be added to part 1");
             let (flow, count) = by_default(problem().floating());
-            let [found, exact] = [flow.at(&[0.25, 0.5]).unwrap(), vec![1.0, 0.0, 1.0 / std::f64::consts::TAU]];
+            let [found, exact] = [flow.at(&[0.25, 0.5]).unwrap(), vec![1.0, 0.0, 1.0 / TAU]];
             assert!(found.iter().zip(&exact).all(|(a, b)| (a - b).abs() < 1.0 / (n * n) as f64), "{found:?}");
             count
         });

@@ -3,10 +3,10 @@
 use super::coarsest::Coarsest;
 use super::hierarchy::Summary;
 use super::scales::Scales;
-use super::smoother::{divide, estimate_radius, weights};
+use super::smoother::{damp, divide, estimate_radius, weights};
 use super::strength::Character;
 use super::transfer::{Guide, Transfer};
-use super::{PRODUCTS, is_large};
+use super::{PRODUCTS, is_large, symmetric_part};
 use crate::device::Buffer;
 use crate::error::Result;
 use crate::solver::{Jacobi, Preconditioner};
@@ -64,6 +64,8 @@ pub(super) struct Level {
     rounded: Option<Rounded>,
     /// The weight of each step of the smoother.
     weights: Vec<f64>,
+    /// What the smoother takes for the inverses of the diagonal blocks, if the matrix is not symmetric.
+    damped: Option<Buffer<f64>>,
     spare: Vector,
     /// The next level, or else several subspaces whose corrections add up.
     coarse: Vec<Coarse>,
@@ -106,7 +108,7 @@ impl Level {
             Ok(Coarse { transfer, matrix: Converted::new(matrix), solver: None, b, x })
         });
         let (coarse, spare) = (coarse.collect::<Result<_>>()?, Vector::zeros(device, matrix.rows())?);
-        let mut level = Self { place, rounded: None, weights: Vec::new(), spare, coarse };
+        let mut level = Self { place, rounded: None, weights: Vec::new(), damped: None, spare, coarse };
         level.fill(system, scales, below)?;
         Ok(level)
     }
@@ -121,23 +123,32 @@ impl Level {
             self.rounded = multiplier.rounded()?;
         }
         let (steps, margin) = if careful { (40, 1.15) } else { (10, 1.1) };
-        let radius = estimate_radius(multiplier.with(&self.rounded), &jacobi.inverses, &scales, steps)?;
+        let part = (!multiplier.matrix.is_symmetric()).then(|| symmetric_part(multiplier.matrix)).transpose()?;
+        let symmetric = part.as_ref().map_or(multiplier.with(&self.rounded), Converted::multiplier);
+        let radius = estimate_radius(symmetric, &jacobi.inverses, &scales, steps)?;
+        self.damped = part.as_ref().map(|part| damp(&jacobi.inverses, multiplier.matrix, &part.matrix)).transpose()?;
         let is_tangled = self.coarse.iter().any(|coarse| coarse.transfer.character != Character::Plain);
         let degree = (if is_tangled { radius.round() as usize } else { 0 }).clamp(if depth < 2 { 2 } else { 3 }, 4);
         self.weights = weights(degree, margin * radius);
         let mut restricted = Vec::new();
         for Coarse { transfer, matrix: Converted { matrix, .. }, .. } in &mut self.coarse {
-            transfer.fill((multiplier.matrix, &scales), (&jacobi.inverses, radius), single, matrix)?;
+            transfer.fill(
+                (multiplier.matrix, &scales),
+                (symmetric.matrix, &jacobi.inverses, radius),
+                single,
+                matrix,
+            )?;
             restricted.push(scales.restrict(&transfer.restriction.matrix, matrix)?);
         }
-        drop(scales);
+        drop((scales, part));
         let mut all = self.coarse.iter_mut().zip(restricted);
         all.try_for_each(|(coarse, (scales, dead))| coarse.set_up(self.place, scales, &dead, below.take()))
     }
 
     /// Improves `x` as a solution for `b` by one cycle. If `from_zero`, it is not read.
     pub(super) fn cycle(&mut self, system: System, b: &Vector, x: &mut Vector, from_zero: bool) -> Result<()> {
-        let (matrix, inverses) = (system.multiplier.with(&self.rounded), &system.jacobi.inverses);
+        let (matrix, inverses) =
+            (system.multiplier.with(&self.rounded), self.damped.as_ref().unwrap_or(&system.jacobi.inverses));
         // Each step writes to the other vector, and the last must write to x.
         let (mut now, mut next) = (x, &mut self.spare);
         for (step, &weight) in self.weights.iter().enumerate() {

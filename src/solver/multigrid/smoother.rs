@@ -8,8 +8,11 @@ use super::KERNELS;
 use super::scales::Scales;
 use crate::device::{Buffer, Grid};
 use crate::error::Result;
-use crate::sparse::Multiplier;
-use crate::vector::{CHUNK, Vector, grain};
+use crate::sparse::{Matrix, Multiplier};
+use crate::vector::{CHUNK, Entrywise, Vector, grain};
+
+/// A row is damped until the magnitudes of its skew part add up to no more than the inverse of this, beside a diagonal of 1.
+const DAMPING: f64 = 2.0;
 
 /// x = weight D⁻¹ b, given the inverses of the diagonal blocks.
 pub(super) fn divide(weight: f64, inverses: &Buffer<f64>, b: &Vector, x: &mut Vector) -> Result<()> {
@@ -65,6 +68,20 @@ pub(super) fn estimate_radius(
         (r, previous, previous_norm) = (previous, r, norm);
     }
     Ok(largest_eigenvalue(&diagonal, &couplings))
+}
+
+/// The inverses of the diagonal blocks, made smaller in the rows where the matrix's skew part leads, as it does in
+/// convection across a wide cell. The smoother's polynomial would magnify the imaginary eigenvalues that come from those.
+pub(super) fn damp(inverses: &Buffer<f64>, matrix: &Matrix, symmetric_part: &Matrix) -> Result<Buffer<f64>> {
+    let mut skew = Matrix::new(matrix.pattern().clone(), matrix.block(), matrix.values().try_clone()?, false);
+    skew.add_scaled(-1.0, symmetric_part)?;
+    let roots = matrix.diagonal()?.mapped(Entrywise::Root)?;
+    let mut shares = skew.multiply_magnitudes(&roots.mapped(Entrywise::Inverse)?)?.over(&roots)?;
+    shares.scale(DAMPING)?;
+    shares.update(Entrywise::AtLeast, &Vector::ones(matrix.device(), 1)?)?;
+    let mut damped = Vector::from_buffer(inverses.try_clone()?);
+    damped.update(Entrywise::Quotient, &shares)?;
+    damped.buffer().try_clone()
 }
 
 /// That of a tridiagonal matrix, by bisection, or 1 if that is more. `couplings[k]` joins rows k − 1 and k.

@@ -113,19 +113,19 @@ impl Transfer {
         }
     }
 
-    /// Does all the work on values, given the inverses of the matrix's diagonal blocks and the largest eigenvalue of
-    /// their product with it. With `single`, a large transfer is applied in f32.
+    /// Does all the work on values, given the matrix's symmetric part, the inverses of its diagonal blocks and the largest
+    /// eigenvalue of their product with that part. With `single`, a large transfer is applied in f32.
     pub(super) fn fill(
         &mut self,
         (matrix, scales): (&Matrix, &Scales),
-        (inverses, radius): (&Buffer<f64>, f64),
+        (symmetric, inverses, radius): (&Matrix, &Buffer<f64>, f64),
         single: bool,
         coarse: &mut Matrix,
     ) -> Result<()> {
         let (prolongation, restriction) = (&mut self.prolongation.matrix, &mut self.restriction.matrix);
         match &self.coarsening {
             Coarsening::Order(interpolation) => interpolation.fill(scales, prolongation)?,
-            Coarsening::Aggregates(aggregation) => aggregation.fill(matrix, inverses, radius, prolongation)?,
+            Coarsening::Aggregates(aggregation) => aggregation.fill(symmetric, inverses, radius, prolongation)?,
             Coarsening::Subspace(interpolation) => prolongation.fill_scaled_rows(interpolation, &scales.0, true)?,
         }
         self.transposition.fill(prolongation, restriction)?;
