@@ -28,6 +28,7 @@ pub mod physics;
 mod problem;
 mod progress;
 mod results;
+pub mod rom;
 mod solver;
 mod space;
 mod sparse;

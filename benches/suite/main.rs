@@ -16,6 +16,7 @@ mod process;
 mod reference;
 mod report;
 mod rig;
+mod rom;
 mod selector;
 mod solve;
 mod spmv;
@@ -51,6 +52,8 @@ enum Group {
     Solve,
     /// A time step, a Newton step and the lowest modes, each on its own workload
     Analysis,
+    /// Reduced models of a thermal block and of the rubber part
+    Rom,
     /// Iterations as the mesh grows, and on hard problems
     Multigrid,
     /// Two workloads on the CPU, on two threads and on one to all of them
@@ -81,6 +84,7 @@ impl Group {
                 "bracket",
             ],
             Self::Analysis => analysis::WORKLOADS,
+            Self::Rom => rom::WORKLOADS,
             Self::Multigrid => multigrid::WORKLOADS,
             Self::Cpu => &["poisson", "elasticity"],
             Self::Numbering => &["cube-heat", "part-heat"],
@@ -126,7 +130,7 @@ fn names() -> impl Iterator<Item = &'static str> {
         .into_iter()
         .map(|workload| workload.name)
         .chain(["outliers", "selector", "bracket"])
-        .chain(dense::WORKLOADS.iter().chain(multigrid::WORKLOADS).copied())
+        .chain(dense::WORKLOADS.iter().chain(rom::WORKLOADS).chain(multigrid::WORKLOADS).copied())
 }
 
 fn factor(text: &str) -> Result<f64> {
@@ -142,6 +146,7 @@ enum Task {
     Dense,
     Solve,
     Analysis,
+    Rom,
     Multigrid,
     Cpu,
     Numbering,
@@ -162,6 +167,7 @@ impl Options {
             Task::Dense => self.wants(Group::Dense, name),
             Task::Solve => self.wants(Group::Solve, name),
             Task::Analysis => self.wants(Group::Analysis, name),
+            Task::Rom => self.wants(Group::Rom, name),
             Task::Multigrid => self.wants(Group::Multigrid, name),
             Task::Cpu => self.wants(Group::Cpu, name),
             Task::Numbering => self.wants(Group::Numbering, name),
@@ -174,6 +180,7 @@ impl Options {
             Task::Dense,
             Task::Solve,
             Task::Analysis,
+            Task::Rom,
             Task::Multigrid,
             Task::Cpu,
             Task::Numbering,
@@ -211,6 +218,7 @@ impl Options {
             }
             Task::Solve => solve::group(&rig()?, workload()?.shrunk(self.shrink), &Report::new(self.shrink > 1.0)),
             Task::Analysis => analysis::run(&rig()?, workload()?.shrunk(self.shrink), &report("analysis")),
+            Task::Rom => rom::run(&rig()?, name, self.shrink, &report("rom")),
             Task::Multigrid => multigrid::run(name, self.shrink, &report("multigrid")),
             Task::Cpu => groups::cpu(workload()?, self, &report("cpu")),
             Task::Numbering => job()?.numbering(&report("numbering")),

@@ -56,7 +56,7 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    pub(super) fn value_of(&self, parameter: Expr) -> Result<f64> {
+    pub(crate) fn value_of(&self, parameter: Expr) -> Result<f64> {
         self.note(parameter);
         match self.scalars.iter().rfind(|(symbol, _)| *symbol == parameter) {
             Some(&(_, value)) if value.is_finite() => Ok(value),

@@ -15,6 +15,7 @@ mod origin;
 mod part;
 mod points;
 mod product;
+mod quadrature;
 mod readings;
 mod sampler;
 mod samples;
@@ -23,5 +24,6 @@ pub use assemblers::{MatrixAssembler, VectorAssembler, assemble_matrix, assemble
 pub use inputs::Inputs;
 pub(crate) use interpolate::Interpolator;
 pub(crate) use points::PointSet;
+pub(crate) use quadrature::{Probe, Quadrature};
 pub(crate) use readings::Readings;
 pub(crate) use samples::{outline, sample_lattice};

@@ -41,8 +41,8 @@ impl Transpose {
     }
 }
 
-/// The parts of a form that is linear in the arguments whose elements are given. Whole blocks come first.
-pub(super) fn parts(mesh: &Mesh, form: Form, elements: [Option<Element>; 2]) -> Result<Vec<Part>> {
+/// A form's integrals, grouped by what they run over.
+pub(super) fn by_domain(form: Form) -> Result<Vec<(&'static Domain, Vec<Integral>)>> {
     let mut domains: Vec<(&Domain, Vec<Integral>)> = Vec::new();
     for integral in form.integrals()? {
         match domains.iter_mut().find(|(domain, _)| *domain == integral.domain) {
@@ -50,8 +50,13 @@ pub(super) fn parts(mesh: &Mesh, form: Form, elements: [Option<Element>; 2]) -> 
             None => domains.push((integral.domain, vec![integral])),
         }
     }
+    Ok(domains)
+}
+
+/// The parts of a form that is linear in the arguments whose elements are given. Whole blocks come first.
+pub(super) fn parts(mesh: &Mesh, form: Form, elements: [Option<Element>; 2]) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
-    for (domain, integrals) in domains {
+    for (domain, integrals) in by_domain(form)? {
         let sorted = elements.iter().flatten().any(Element::needs_sorted_vertices)
             || needs_sorted_vertices(integrals.iter().map(|integral| integral.integrand));
         let mut lowered: Vec<(Setting, Vec<Arc<[Integrand]>>)> = Vec::new();

@@ -12,7 +12,7 @@ use crate::element::Rule;
 use crate::error::{Result, bail};
 use crate::form::{Expr, Kind, Measure};
 use crate::mesh::Mesh;
-use crate::tape::{Entries, Over, Program, Setting, SourceBasis};
+use crate::tape::{Entries, Over, Program, Setting, SourceBasis, Tape};
 
 /// The samples, or the entries of tables of bases, that are held at once.
 pub(super) const HELD: usize = 1 << 21;
@@ -72,7 +72,12 @@ pub(super) struct Evaluator {
 
 impl Evaluator {
     pub(super) fn new(columns: Arc<Columns>, (value, name): (Expr, Expr), points: &[[f64; 3]]) -> Result<Self> {
-        let sampler = Sampler::new(&columns, Entries::of(value, columns.setting())?.tape, points)?;
+        let tape = Entries::of(value, columns.setting())?.tape;
+        Self::of_tape(columns, tape, name, points)
+    }
+
+    pub(super) fn of_tape(columns: Arc<Columns>, tape: Tape, name: Expr, points: &[[f64; 3]]) -> Result<Self> {
+        let sampler = Sampler::new(&columns, tape, points)?;
         let runner = match columns.mesh.device().gpu() {
             Some(device) => Runner::Gpu(gpu::Sampling::new(device, &sampler.tape)?),
             None => Runner::Cpu(Program::new(&sampler.tape)),

@@ -25,6 +25,7 @@ pub(crate) struct Gpu {
     pool: sys::CUmemoryPool,
     pub(super) target: Target,
     shared_limit: usize,
+    total_memory: usize,
     pub(super) loaded: Mutex<Loaded>,
     pub(super) ledger: Ledger,
 }
@@ -97,7 +98,10 @@ impl Gpu {
                 let (threshold, mut all) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
                 check("set up the memory pool", sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut all).cast()))?;
             }
+            let mut total_memory = 0;
+            check("measure the GPU's memory", sys::cuDeviceTotalMem_v2(&mut total_memory, device))?;
             Ok(Self {
+                total_memory,
                 index,
                 name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
                 context,
@@ -122,6 +126,11 @@ impl Gpu {
     /// The most shared memory that one block may have, in bytes: at least 64 KiB.
     pub(crate) fn shared_limit(&self) -> usize {
         self.shared_limit
+    }
+
+    /// In bytes.
+    pub(crate) fn total_memory(&self) -> usize {
+        self.total_memory
     }
 
     /// Makes a driver call with this GPU's context current on the calling thread.

@@ -43,9 +43,9 @@ impl Element {
         }
     }
 
-    /// Whether the basis is that of a cell whose vertices are in ascending order of their global numbers.
+    /// Whether the basis, or a part's, is that of a cell whose vertices are in ascending order of their global numbers.
     pub(crate) fn needs_sorted_vertices(&self) -> bool {
-        self.piola().is_some()
+        self.piola().is_some() || self.parts().unwrap_or_default().iter().any(Self::needs_sorted_vertices)
     }
 
     /// The shape of a function's value on a mesh with this many coordinates.

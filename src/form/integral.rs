@@ -177,6 +177,13 @@ pub(crate) struct Integral {
     pub(crate) site: Site,
 }
 
+impl Integral {
+    /// The form of another integrand under the same measure.
+    pub(crate) fn with(&self, integrand: Expr) -> Form {
+        Form::new(Term::Integral(integrand, Measure { domain: Interned(self.domain), degree: self.degree }, self.site))
+    }
+}
+
 impl Form {
     fn new(term: Term) -> Self {
         static ARENA: Arena<(Term, usize)> = Arena::new();
@@ -200,10 +207,7 @@ impl Form {
 
     /// The form whose integrands are these functions of this one's and their sites.
     pub(super) fn map_integrands(self, mut map: impl FnMut(Expr, Site) -> Result<Expr>) -> Result<Self> {
-        let mapped = self.integrals()?.into_iter().map(|Integral { integrand, domain, degree, site }| {
-            Ok(Self::new(Term::Integral(map(integrand, site)?, Measure { domain: Interned(domain), degree }, site)))
-        });
-        mapped.sum()
+        self.integrals()?.iter().map(|integral| Ok(integral.with(map(integral.integrand, integral.site)?))).sum()
     }
 
     /// The same form, with each integrand over cells times the factor that `of` has for it, if any.

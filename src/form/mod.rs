@@ -3,6 +3,7 @@
 //! Building a formula never fails. Shapes and linearity are checked when it is lowered, which is when the mesh's
 //! dimension is known, and a mistake is reported with the source line that each node remembers.
 
+mod affine;
 mod arena;
 mod expr;
 pub(crate) mod functions;
@@ -12,6 +13,7 @@ mod operators;
 mod sides;
 mod spectral;
 
+pub(crate) use affine::{Affine, Splitter};
 pub(crate) use expr::{Binary, Math, Op, Role, Site, Unary};
 pub use expr::{Component, Expr, Rows, Tuple};
 pub(crate) use integral::{Domain, Integral, Kind};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector, Matrix3, Vector3};
 
 use crate::assembly::{Inputs, Interpolator};
+use crate::element::Element;
 use crate::error::{Result, bail};
 use crate::form::functions::{dot, parameter, position, vector};
 use crate::space::Space;
@@ -47,7 +48,7 @@ impl Directed {
             }
         }
         let mut all = Self { points: Vec::new(), moments: Vec::new(), directions };
-        let has_pairs = axes == 3 && space.element() == crate::Element::nedelec(2);
+        let has_pairs = axes == 3 && space.element() == Element::nedelec(2);
         for (at, place) in places.into_iter().enumerate() {
             match all.points.last().zip(all.moments.last_mut()) {
                 Some((last, moments)) if has_pairs && (place - last).norm() <= AGREE * all.directions[at].norm() => {

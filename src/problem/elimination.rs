@@ -74,7 +74,9 @@ impl Elimination {
             Term::Unknown(unknown) => Some((at, unknown, factor.abs() * if unknown == first { 2.0 } else { 1.0 })),
             Term::Value(_) => None,
         });
-        if let Some((at, unknown, _)) = weighed.max_by(|a, b| a.2.total_cmp(&b.2)) {
+        if let Some((at, unknown, _)) =
+            weighed.max_by(|a, b| a.2.total_cmp(&b.2).then((a.1 == first).cmp(&(b.1 == first))))
+        {
             let (_, pivot) = terms.remove(at);
             terms.iter_mut().for_each(|(_, factor)| *factor /= -pivot);
             self.places.insert(unknown, self.dependents.len());

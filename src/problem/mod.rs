@@ -1,5 +1,6 @@
 //! Problems: forms and constraints put together and solved.
 
+mod admissible;
 mod bodies;
 mod combination;
 mod components;
@@ -28,6 +29,7 @@ mod tie;
 mod transient;
 mod values;
 
+pub(crate) use admissible::{Admissible, Dual};
 pub use constraints::{Constraint, Constraints};
 pub use dirichlet::Dirichlet;
 pub use eigen::EigenProblem;

@@ -10,7 +10,7 @@ use super::resolved::Resolved;
 use super::support::Support;
 use crate::error::{Result, bail};
 use crate::mesh::Region;
-use crate::space::Field;
+use crate::space::{Field, Space};
 use crate::vector::Vector;
 
 /// The residual of a solution at its constrained unknowns: K u − f for a linear problem, with K and f as they are
@@ -62,7 +62,7 @@ impl Reactions {
     fn moment_with(&self, region: &Region, about: &[f64], displacement: Option<&Field>) -> Result<Vec<f64>> {
         let space = &self.constraints.space;
         let axes = space.mesh().space_dimension();
-        let is_vector = |(part, _): (&crate::Space, _)| axes > 1 && part.element().value_shape() == [axes];
+        let is_vector = |(part, _): (&Space, _)| axes > 1 && part.element().value_shape() == [axes];
         let Some(index) = space.parts().position(is_vector) else {
             bail!(Argument, "only a vector with a component for each of two or three axes has a moment");
         };

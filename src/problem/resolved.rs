@@ -35,7 +35,7 @@ pub(super) struct Resolved {
     fixed_count: usize,
     /// Absent if they are all the fixed ones.
     prescribed: Option<Buffer<u8>>,
-    values: Values,
+    pub(super) values: Values,
     /// g from the values, the dependents' rows of T, and the rows of Tᵀ at the unknowns that they follow.
     lift: Combination,
     follow: Combination,
@@ -137,13 +137,6 @@ impl Resolved {
         self.follow.apply(None, vector)
     }
 
-    /// u ← T u + g: the free unknowns stay, and the others follow.
-    pub(super) fn impose(&self, vector: &mut Vector, inputs: &Inputs) -> Result<()> {
-        let values = self.values(inputs)?;
-        self.extend(vector)?;
-        vector.add_scaled(1.0, &values)
-    }
-
     /// A field's values, with zeros at the fixed unknowns. Messages call it `name`.
     pub(super) fn free_part(&self, field: &Field, name: &str) -> Result<Vector> {
         if !field.space().same_as(&self.space) {
@@ -156,8 +149,13 @@ impl Resolved {
 
     /// g, which meets the constraints and is zero at the free unknowns.
     pub(super) fn values(&self, inputs: &Inputs) -> Result<Vector> {
+        self.lifted(&self.values.evaluate(inputs)?)
+    }
+
+    /// The same for given values.
+    pub(super) fn lifted(&self, values: &Vector) -> Result<Vector> {
         let mut all = Vector::zeros(self.fixed.device(), self.fixed.len())?;
-        self.lift.apply(Some(&self.values.evaluate(inputs)?), &mut all)?;
+        self.lift.apply(Some(values), &mut all)?;
         Ok(all)
     }
 

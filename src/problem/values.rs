@@ -1,5 +1,7 @@
 //! The values that constraints give at each solve, and the check that they agree.
 
+use nalgebra::Vector3;
+
 use super::combination::sparse_rows;
 use super::describe;
 use super::elimination::Condition;
@@ -21,6 +23,8 @@ struct Source {
     owner: usize,
     /// Its first entry among all values.
     first: usize,
+    part: Space,
+    formula: (Expr, usize),
     nodes: Buffer<u32>,
     value: Interpolator,
 }
@@ -63,7 +67,14 @@ impl Values {
         if self.len > u32::MAX as usize {
             bail!(Unsupported, "the constraints give more than {} values; merge those that overlap", u32::MAX);
         }
-        self.sources.push(Source { owner: self.owner(), first, nodes, value });
+        self.sources.push(Source {
+            owner: self.owner(),
+            first,
+            part: part.clone(),
+            formula: (expr, width),
+            nodes,
+            value,
+        });
         Ok(first as u32)
     }
 
@@ -77,7 +88,7 @@ impl Values {
     pub(super) fn evaluate(&self, inputs: &Inputs) -> Result<Vector> {
         let mut all = self.space.mesh().device().scratch(self.len)?;
         all.write(0, &[1.0])?;
-        for Source { owner, first, nodes, value } in &self.sources {
+        for Source { owner, first, nodes, value, .. } in &self.sources {
             let own = value.at_nodes(Some(nodes), inputs).map_err(|cause| cause.within(&self.names[*owner]))?;
             all.copy_range(*first, &own, 0..own.len())?;
         }
@@ -89,6 +100,28 @@ impl Values {
             }
         }
         Ok(all)
+    }
+
+    pub(super) fn formulas(&self) -> Vec<Expr> {
+        self.sources.iter().map(|source| source.formula.0).collect()
+    }
+
+    /// Where one of the formulas is evaluated.
+    pub(super) fn places(&self, formula: usize) -> Result<Vec<Vector3<f64>>> {
+        let Source { part, nodes, .. } = &self.sources[formula];
+        part.places_of(&nodes.to_host()?)
+    }
+
+    /// The values with other formulas, or with 0 where there is none, and with another number for 1. Nothing is checked.
+    pub(super) fn replaced(&self, formulas: &[Option<Expr>], unit: f64, inputs: &Inputs) -> Result<Vector> {
+        let mut all = self.space.mesh().device().zeros(self.len)?;
+        all.write(0, &[unit])?;
+        for (Source { first, part, formula: (_, width), nodes, .. }, formula) in self.sources.iter().zip(formulas) {
+            let Some(formula) = *formula else { continue };
+            let own = Interpolator::for_nodes(part, formula, *width, nodes)?.at_nodes(Some(nodes), inputs)?;
+            all.copy_range(*first, &own, 0..own.len())?;
+        }
+        Ok(Vector::from_buffer(all))
     }
 
     /// Refuses a gap that is large for the values that it comes from.

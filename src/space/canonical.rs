@@ -61,6 +61,11 @@ impl Space {
         Ok(nodes)
     }
 
+    /// The unknown in each place of a stored vector.
+    pub(crate) fn stored_order(&self) -> Result<&[usize]> {
+        Ok(&self.canonical()?.order)
+    }
+
     /// An archive of this kind for vectors of the space.
     pub(crate) fn new_archive(&self, kind: &str) -> Result<Archive> {
         let mut archive = Archive::default();

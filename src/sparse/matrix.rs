@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::multiply::{Task, multiply, multiply_magnitudes};
 use super::{Origin, Pattern};
+use crate::dense::Dense;
 use crate::device::{Buffer, Device};
 use crate::error::{Error, Result};
 use crate::vector::Vector;
@@ -145,6 +146,21 @@ impl TryFrom<&Matrix> for sprs::CsMat<f64> {
             }
         }
         Ok(Self::new((matrix.rows(), matrix.columns()), starts, columns, values))
+    }
+}
+
+/// A copy on the same device with every entry, zeros included.
+impl TryFrom<&Matrix> for Dense {
+    type Error = Error;
+
+    fn try_from(matrix: &Matrix) -> Result<Self> {
+        let mut block = Self::zeros(matrix.device(), matrix.rows(), matrix.columns())?;
+        for (index, column) in sprs::CsMat::try_from(matrix)?.to_csc().outer_iterator().enumerate() {
+            let mut values = vec![0.0; matrix.rows()];
+            column.iter().for_each(|(row, &value)| values[row] = value);
+            block.set_column(index, &Vector::from_slice(matrix.device(), &values)?)?;
+        }
+        Ok(block)
     }
 }
 

@@ -61,12 +61,7 @@ impl Integrand {
                 let (wanted, found) = (describe(wanted), describe(found));
                 bail!(Form, "{site}: to assemble to a {result}, each term needs {wanted}, but this one has {found}");
             }
-            let cap = value.order.map_or(PLAIN_CAP, |order| 2 * order.max(setting.cell_type.order()) + 2);
-            let estimate = value.degree + setting.measure_degree();
-            let degree = integral.degree.unwrap_or(estimate.min(cap));
-            if degree > Rule::MAX_DEGREE {
-                bail!(Unsupported, "{site}: the quadrature degree is {degree}, and the limit is {}", Rule::MAX_DEGREE);
-            }
+            let degree = rule_degree(integral, value.degree, value.order, setting)?;
             let (sum, _) = sums.entry(degree).or_insert((ZERO, site));
             *sum = lowering.graph.add(*sum, integrand);
         }
@@ -145,6 +140,26 @@ impl Integrand {
         let tape = Tape::new(graph, &outputs, self.geometries[0].setting).map_err(|error| error.within(self.site))?;
         Ok(FactorTape { tape, slots })
     }
+}
+
+/// The degree of an integral's rule, from the estimated degree of its integrand and the highest order in that.
+pub(super) fn rule_degree(
+    integral: &Integral,
+    estimate: usize,
+    order: Option<usize>,
+    setting: Setting,
+) -> Result<usize> {
+    let cap = order.map_or(PLAIN_CAP, |order| 2 * order.max(setting.cell_type.order()) + 2);
+    let degree = integral.degree.unwrap_or((estimate + setting.measure_degree()).min(cap));
+    if degree > Rule::MAX_DEGREE {
+        bail!(
+            Unsupported,
+            "{}: the quadrature degree is {degree}, and the limit is {}",
+            integral.site,
+            Rule::MAX_DEGREE
+        );
+    }
+    Ok(degree)
 }
 
 fn accumulate(graph: &mut Graph, factors: &mut Factors, slots: (Slot, Slot), a: Id, b: Id) {

@@ -22,7 +22,6 @@ fn iterations(report: &Report) -> usize {
 
 /// The counts must stay below a bound, and the finest within a quarter of the coarsest.
 fn assert_level(counts: &[usize], most: usize) {
-    println!("iterations: {counts:?}");
     assert!(counts.iter().all(|&count| count <= most) && 4 * counts[counts.len() - 1] <= 5 * counts[0], "{counts:?}");
 }
 
@@ -30,7 +29,6 @@ fn assert_level(counts: &[usize], most: usize) {
 fn against_factors(problem: impl Fn() -> LinearProblem, parts: usize) -> usize {
     let (found, count) = by_default(problem());
     assert_same(&found, &problem().solver(Solver::new().direct()).solve(&Inputs::new()).unwrap(), parts);
-    println!("iterations: {count}");
     count
 }
 
@@ -64,7 +62,7 @@ fn stokes(mesh: &Mesh, viscosity: impl Into<Expr>) -> LinearProblem {
 #[test]
 fn stokes_iterations_stay_level_in_2d() {
     for device in devices() {
-        assert_level(&[16, 32, 64, 128].map(|n| by_default(stokes(&square(&device, n), 1.0)).1), 45);
+        assert_level(&[32, 64, 128, 256].map(|n| by_default(stokes(&square(&device, n), 1.0)).1), 45);
     }
 }
 

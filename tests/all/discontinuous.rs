@@ -139,7 +139,6 @@ fn iterate(problem: LinearProblem) -> (usize, Field) {
     let mut problem = problem.preconditioner(Preconditioner::Multigrid);
     let (solution, report) = (problem.solve(&Inputs::new()).unwrap(), problem.report());
     assert!(report.attempts().is_empty() && report.to_string().contains("without jumps"), "{report}");
-    eprintln!("{} {}", report.iterations(), report.hierarchy().unwrap());
     (report.iterations(), solution)
 }
 
@@ -255,67 +254,5 @@ fn upwinding_balances_each_cell() {
             - x.at(1) * one * dx();
         let lost = assemble_vector(&cells, balance, &Inputs::new().field(u, &solution)).unwrap();
         assert!(lost.max_abs().unwrap() < 1e-13);
-    }
-}
-
-// EXPERIMENT
-#[test]
-#[ignore]
-fn experiment() {
-    let device = Device::auto().unwrap();
-    for case in std::env::var("CASES").unwrap().split(' ') {
-        let w = Vec::from_iter(case.split(','));
-        let cell = match w[1] {
-            "tri" => CellType::Tri3,
-            "quad" => CellType::Quad4,
-            "tet" => CellType::Tet4,
-            _ => CellType::Hex8,
-        };
-        let mesh = unit(&device, cell, w[3].parse().unwrap());
-        let space = broken(&mesh, w[2].parse().unwrap());
-        let wind = along(&mesh, [1.0, 0.6, 0.3]);
-        let adv = advection(&space, wind, 1.0.into(), slant(&mesh));
-        let dif = poisson(&space, 1.0.into(), 0.0.into(), Some(ds()));
-        let (u, v) = (space.trial(), space.test());
-        let forms = match w[0] {
-            "adv" => adv,
-            "dif" => dif,
-            "step" => (adv.0 + w[3].parse::<f64>().unwrap() * u * v * dx(), adv.1),
-            e => (adv.0 + e.parse::<f64>().unwrap() * dif.0, adv.1),
-        };
-        if w[4] == "time" {
-            for (name, form) in [("cells", inner(grad(u), grad(v)) * dx()), ("all", forms.0)] {
-                let assembler = MatrixAssembler::new(&space, form).unwrap();
-                let mut matrix = assembler.assemble(&Inputs::new()).unwrap();
-                let t = std::time::Instant::now();
-                for _ in 0..5 {
-                    assembler.refill(&mut matrix, &Inputs::new()).unwrap();
-                }
-                eprintln!("{case} {name}: {} entries, refill {:?}", matrix.stored_entries(), t.elapsed() / 5);
-            }
-            continue;
-        }
-        let p = problem(&space, forms);
-        let mut p = match w[4] {
-            "mg" => p
-                .method(if w[0] == "dif" { Method::Cg } else { Method::Gmres })
-                .preconditioner(Preconditioner::Multigrid)
-                .max_iterations(300),
-            "jac" => p.method(Method::Gmres).preconditioner(Preconditioner::Jacobi).max_iterations(3000),
-            _ => p,
-        };
-        let t = std::time::Instant::now();
-        let r = p.solve(&Inputs::new()).map(|_| ()).map_err(|e| e.to_string().chars().take(90).collect::<String>());
-        let report = p.report();
-        eprintln!(
-            "{case} n={} {r:?} {:?} {:?} it={} {:?} {:?} {}",
-            space.unknowns(),
-            report.method(),
-            report.preconditioner(),
-            report.iterations(),
-            t.elapsed(),
-            report.attempts(),
-            report.hierarchy().map_or(String::new(), |h| format!("{:?} {:.2}", h.unknowns(), h.complexity()))
-        );
     }
 }

@@ -34,6 +34,7 @@ mod physics;
 mod poisson;
 mod problems;
 mod results;
+mod rom;
 mod rubber;
 mod selector;
 mod solvers;

@@ -29,7 +29,7 @@ macro_rules! problems {
         }
     };
 }
-problems!(le1, le10, t4, t3, t3_3d, cook, cook_neohooke, dfg, bracket, fv32, lshape, cavity);
+problems!(le1, le10, t4, t3, t3_3d, cook, cook_neohooke, dfg, bracket, fv32, lshape, cavity, thermalblock);
 
 #[test]
 fn a_wrong_or_missing_quantity_is_a_miss() {

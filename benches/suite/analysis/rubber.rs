@@ -14,7 +14,7 @@ use crate::solve::{SAMPLES, within};
 use crate::workloads::{Physics, Workload};
 
 /// The traction on the pin, for each unit of the load.
-const TRACTION: [f64; 3] = [-2.0, 0.5, 1.0];
+pub const TRACTION: [f64; 3] = [-2.0, 0.5, 1.0];
 
 /// The largest displacement under the full load, and how closely that load is searched for.
 const REACH: (f64, f64) = (30.0, 0.01);
@@ -22,21 +22,23 @@ const REACH: (f64, f64) = (30.0, 0.01);
 /// The largest residual that passes, relative to the load.
 const RESIDUAL: f64 = 1e-7;
 
-struct Rubber {
+pub struct Rubber {
     space: Space,
     load: Expr,
+    /// The energy of the strains, and that less the load's work.
+    pub stored: Form,
     energy: Form,
-    bolts: [Dirichlet; 2],
+    pub bolts: [Dirichlet; 2],
 }
 
 impl Rubber {
-    fn new(space: Space) -> Self {
+    pub fn new(space: Space) -> Self {
         let (u, load, (lambda, mu)) = (space.coefficient("u"), parameter("load"), Physics::Rubber.lame());
         let f = identity(3) + grad(u);
         let log_j = ln(det(f));
         let stored = (0.5 * mu * (inner(f, f) - 3.0) - mu * log_j + 0.5 * lambda * log_j.powi(2)) * dx().degree(2);
         let energy = stored - load * inner(vector(TRACTION.to_vec()), u) * ds().on("pin");
-        Self { space, load, energy, bolts: ["bolt1", "bolt2"].map(Dirichlet::zero) }
+        Self { space, load, stored, energy, bolts: ["bolt1", "bolt2"].map(Dirichlet::zero) }
     }
 
     /// A new problem, so that its first iteration builds the hierarchy, and its path from rest.
@@ -49,7 +51,7 @@ impl Rubber {
     }
 
     /// The answer of linear elasticity to a unit load.
-    fn linear(&self) -> Result<Field> {
+    pub fn linear(&self) -> Result<Field> {
         let (u, v, rest) = (self.space.coefficient("u"), self.space.test(), Field::zeros(&self.space)?);
         let residual = derivative(self.energy, u, v);
         let mut problem =
@@ -58,7 +60,7 @@ impl Rubber {
     }
 
     /// The full load, by the secant method from that of the linear answer.
-    fn full_load(&self, linear: &Field) -> Result<f64> {
+    pub fn full_load(&self, linear: &Field) -> Result<f64> {
         let (mut last, mut load) = ((0.0, 0.0), REACH.0 / linear.max_magnitude()?);
         for _ in 0..10 {
             let reach = self.follow(load)?.0.max_magnitude()?;

@@ -7,6 +7,7 @@ mod elasticity;
 mod flow;
 mod heat;
 mod hyperelasticity;
+mod reduced;
 mod spectra;
 
 use gusset::prelude::*;
@@ -25,7 +26,7 @@ const TOLERANCE: f64 = 1e-8;
 type Problem = fn(&Mesh, usize) -> gusset::Result<Run>;
 
 /// Each problem, by the name that it shares with its file in `meshes/`. Both of Cook's membranes have one mesh.
-pub const PROBLEMS: [(&str, Problem); 12] = [
+pub const PROBLEMS: [(&str, Problem); 13] = [
     ("le1", elasticity::le1),
     ("le10", elasticity::le10),
     ("t4", heat::t4),
@@ -38,6 +39,7 @@ pub const PROBLEMS: [(&str, Problem); 12] = [
     ("fv32", spectra::fv32),
     ("lshape", spectra::lshape),
     ("cavity", spectra::cavity),
+    ("thermalblock", reduced::thermalblock),
 ];
 
 /// What one run gives.

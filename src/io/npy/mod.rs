@@ -1,6 +1,7 @@
 //! NumPy's `.npy` files of dense matrices.
 
 mod header;
+mod snapshots;
 
 use std::io::Seek;
 use std::path::{Path, PathBuf};

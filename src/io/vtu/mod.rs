@@ -2,6 +2,7 @@
 
 mod cells;
 mod layout;
+mod modes;
 mod template;
 mod xml;
 

@@ -36,8 +36,26 @@ impl Scheme {
     /// `Theta(0.5)`.
     pub const CRANK_NICOLSON: Self = Self::Theta(0.5);
 
+    /// 1 − α_f and 1 − αₘ of the generalised alpha method: the shares of a step at which it takes the forces and the inertia.
+    pub(crate) fn alpha_shares(radius: f64) -> [f64; 2] {
+        [1.0 / (1.0 + radius), (2.0 - radius) / (1.0 + radius)]
+    }
+
+    /// Newmark's factors of δ, and of the start's velocity and acceleration, in the velocity and the acceleration at these
+    /// shares of a step of that method.
+    pub(crate) fn newmark(radius: f64, dt: f64, [forces, inertia]: [f64; 2]) -> [[f64; 3]; 2] {
+        let shares = Self::alpha_shares(radius);
+        let gamma = 0.5 + shares[1] - shares[0];
+        let beta = 0.25 * (gamma + 0.5).powi(2);
+        let ratio = gamma / beta;
+        [
+            [forces * ratio / dt, 1.0 - forces * ratio, forces * dt * (1.0 - 0.5 * ratio)],
+            [inertia / (beta * dt) / dt, -inertia / (beta * dt), 1.0 - inertia * 0.5 / beta],
+        ]
+    }
+
     /// Refuses a scheme that does not suit a system of this order.
-    pub(super) fn check(self, order: usize) -> Result<()> {
+    pub(crate) fn check(self, order: usize) -> Result<()> {
         match (self, order) {
             (Self::Theta(_) | Self::Bdf2, 2) => bail!(
                 Argument,
@@ -84,11 +102,7 @@ impl Stage {
 /// A step of the generalised alpha method: Newmark's formulas, with the inertia and the other forces taken at shares of
 /// the step.
 pub(super) struct Alpha<'a> {
-    /// 1 − αₘ and 1 − α_f.
-    inertia: f64,
-    forces: f64,
-    beta: f64,
-    gamma: f64,
+    radius: f64,
     dt: f64,
     start: &'a [Field],
 }
@@ -96,25 +110,13 @@ pub(super) struct Alpha<'a> {
 impl<'a> Alpha<'a> {
     /// From a solution, its velocity and its acceleration.
     pub(super) fn new(radius: f64, start: &'a [Field], dt: f64) -> Self {
-        let (inertia, forces) = ((2.0 - radius) / (1.0 + radius), 1.0 / (1.0 + radius));
-        let gamma = 0.5 + inertia - forces;
-        Self { inertia, forces, beta: 0.25 * (gamma + 0.5).powi(2), gamma, dt, start }
-    }
-
-    /// The factors of δ, and of the start's velocity and acceleration, in the velocity and the acceleration at these
-    /// shares of the step.
-    fn factors(&self, forces: f64, inertia: f64) -> [[f64; 3]; 2] {
-        let Self { beta, gamma, dt, .. } = *self;
-        let ratio = gamma / beta;
-        [
-            [forces * ratio / dt, 1.0 - forces * ratio, forces * dt * (1.0 - 0.5 * ratio)],
-            [inertia / (beta * dt) / dt, -inertia / (beta * dt), 1.0 - inertia * 0.5 / beta],
-        ]
+        Self { radius, dt, start }
     }
 
     pub(super) fn stage(&self) -> Result<Stage> {
-        let mut stage = Stage { bases: vec![self.start[0].try_clone()?], weights: vec![self.forces] };
-        for [weight, v, a] in self.factors(self.forces, self.inertia) {
+        let shares = Scheme::alpha_shares(self.radius);
+        let mut stage = Stage { bases: vec![self.start[0].try_clone()?], weights: vec![shares[0]] };
+        for [weight, v, a] in Scheme::newmark(self.radius, self.dt, shares) {
             stage.bases.push(sum(&[(v, &self.start[1]), (a, &self.start[2])])?);
             stage.weights.push(weight);
         }
@@ -124,6 +126,6 @@ impl<'a> Alpha<'a> {
     /// The velocity and the acceleration at the end.
     pub(super) fn end(&self, change: &Field) -> Result<Vec<Field>> {
         let rate = |[weight, v, a]: [f64; 3]| sum(&[(weight, change), (v, &self.start[1]), (a, &self.start[2])]);
-        self.factors(1.0, 1.0).into_iter().map(rate).collect()
+        Scheme::newmark(self.radius, self.dt, [1.0; 2]).into_iter().map(rate).collect()
     }
 }

@@ -1,0 +1,160 @@
+//! Galerkin projection.
+
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use super::saddle::Saddle;
+use super::terms::Terms;
+use super::{Parts, Reduction, Statement};
+use crate::assembly::VectorAssembler;
+use crate::dense::Dense;
+use crate::device::Scalar;
+use crate::error::{Result, bail};
+use crate::rom::online::{Cubature, Expansion, Kind, Sum};
+use crate::rom::orthonormal::{Orthonormal, apply, download, upload, weighted_qr};
+use crate::rom::shelf::Budget;
+use crate::rom::{Basis, ReducedModel};
+use crate::space::Field;
+use crate::sparse::Matrix;
+
+impl Reduction<'_> {
+    /// The model on a basis. It has no [estimate](ReducedModel::estimate) until it is [certified](Self::certify).
+    ///
+    /// Unless all constrained values are zero, the basis must come from [`basis`](Self::basis). A nonlinear problem's cells
+    /// are chosen to suit the snapshots that the basis was made from. In a mixed problem that is not definite, each part
+    /// of a mode becomes a mode, and brings another that keeps the model stable.
+    pub fn project(&mut self, basis: &Basis) -> Result<ReducedModel> {
+        if !basis.space.as_ref().is_some_and(|space| space.same_as(&self.statement.space)) {
+            bail!(Argument, "the basis belongs to another space; make it from snapshots of the problem's");
+        }
+        let (statement, parts) = self.parts()?;
+        if !basis.is_lifted && parts.lifts.first().is_some_and(|lifts| lifts.0.len() > 0) {
+            bail!(
+                Argument,
+                "the constraints have values other than 0, which the modes must not hold; use Reduction::basis"
+            );
+        }
+        let (modes, change) = parts.modes_of(statement, basis)?;
+        let mut model = parts.project(statement, modes)?;
+        if statement.kind == Kind::Nonlinear {
+            parts.sample_cells(statement, &mut model, &basis.labels, &(change * &basis.coefficients))?;
+        }
+        Ok(model)
+    }
+}
+
+/// Wᵀ A W.
+pub(super) fn reduced(matrix: &Matrix, functions: &Dense) -> Result<DMatrix<f64>> {
+    let product = download(&functions.inner_products(&apply(matrix, functions)?)?)?;
+    Ok(if matrix.is_symmetric() { (product.transpose() + product) / 2.0 } else { product })
+}
+
+impl Parts {
+    /// Modes that are orthonormal in the norm and span a basis, and the coefficients of its vectors in them.
+    fn modes_of(&mut self, statement: &Statement, basis: &Basis) -> Result<(Dense, DMatrix<f64>)> {
+        let (space, mut vectors) = (&statement.space, basis.vectors.try_clone()?);
+        if basis.is_empty() {
+            return Ok((vectors, DMatrix::default()));
+        }
+        for column in 0..basis.len() {
+            let mut mode = vectors.column(column)?;
+            self.admissible.extend(&mut mode)?;
+            vectors.set_column(column, &mode)?;
+        }
+        let (device, label, norm) = (vectors.device(), basis.labels[0].as_slice(), self.norm.matrix.clone());
+        let first = || {
+            statement.check_label(label)?;
+            let mut solution =
+                vectors.multiply(&upload(device, &basis.coefficients.columns(0, 1).into_owned())?)?.column(0)?;
+            self.add_lifts(statement, label, 1.0, &mut solution)?;
+            Field::from_vector(space, solution)
+        };
+        let first = (statement.kind == Kind::Nonlinear).then(first).transpose()?;
+        let Some(saddle) = Saddle::new(statement, self, first.as_ref().map(|solution| (label, solution)))? else {
+            return weighted_qr(&vectors, &norm);
+        };
+        let mut modes = Orthonormal::new(device, space.unknowns(), Some(norm.clone()), &Budget::of(device));
+        (0..basis.len()).try_for_each(|column| saddle.add(statement, self, &vectors.column(column)?, &mut modes))?;
+        let modes = modes.shelf.block(0..modes.len())?;
+        let change = download(&modes.inner_products(&apply(&norm, &vectors)?)?)?;
+        Ok((modes, change))
+    }
+
+    /// The model on modes that are orthonormal in the norm.
+    pub(super) fn project(&self, statement: &Statement, modes: Dense) -> Result<ReducedModel> {
+        if let Kind::Modal(count) = statement.kind
+            && modes.columns() < count
+        {
+            bail!(Argument, "{count} eigenvalues need as many modes, and the basis has {}", modes.columns());
+        }
+        let lifts = Vec::from_iter(self.lifts.iter().flat_map(|lifts| &lifts.1));
+        let (width, mut is_symmetric) = (lifts.len() + modes.columns(), true);
+        if width == 0 {
+            bail!(
+                Argument,
+                "the solutions are all zero, so there is nothing to reduce; check the load and the constraints"
+            );
+        }
+        let mut functions = Dense::scratch(modes.device(), modes.rows(), width, Scalar::F64)?;
+        lifts.iter().enumerate().try_for_each(|(column, lift)| functions.set_column(column, lift))?;
+        functions.view_mut().column_range(lifts.len()..width).assign(modes.view())?;
+        drop(modes);
+
+        let mut operators = Vec::new();
+        for terms in &self.operators {
+            let mut all = Vec::new();
+            for (assembler, inputs) in terms.iter(statement) {
+                let matrix = assembler.assemble(&inputs)?;
+                is_symmetric &= matrix.is_symmetric();
+                all.extend(&reduced(&matrix, &functions)?);
+            }
+            operators.push(Sum {
+                terms: DMatrix::from_vec(width * width, terms.weights.len(), all),
+                weights: terms.weights.clone(),
+            });
+        }
+        let vectors = |terms: &Terms<VectorAssembler>| {
+            let mut all = Vec::new();
+            for (assembler, inputs) in terms.iter(statement) {
+                all.extend(
+                    functions
+                        .inner_products(&Dense::from_columns(&[&assembler.assemble(&inputs)?])?)?
+                        .to_vec::<f64>()?,
+                );
+            }
+            Ok(Sum { terms: DMatrix::from_vec(width, terms.weights.len(), all), weights: terms.weights.clone() })
+        };
+        Ok(ReducedModel {
+            parameters: statement.parameters.clone(),
+            kind: statement.kind,
+            lifts: self.lifts.iter().map(|lifts| lifts.0.clone()).collect(),
+            operators,
+            is_symmetric,
+            load: vectors(&self.load)?,
+            names: statement.outputs.iter().map(|output| output.0.clone()).collect(),
+            outputs: self.outputs.iter().map(vectors).collect::<Result<_>>()?,
+            gram: reduced(&self.norm.matrix, &functions)?,
+            estimator: None,
+            cubature: Cubature::default(),
+            history: Vec::new(),
+            expansion: Some(Arc::new(Expansion { space: statement.space.clone(), vectors: functions })),
+        })
+    }
+
+    /// The functions of a model, if it is one of this problem's.
+    pub(super) fn functions_of<'a>(&self, statement: &Statement, model: &'a ReducedModel) -> Result<&'a Dense> {
+        let Expansion { space, vectors } = model.expansion()?;
+        let own = self.operators.iter().map(|terms| &terms.weights).chain(self.lifts.iter().map(|lifts| &lifts.0));
+        let own = own.chain(self.outputs.iter().chain([&self.load]).map(|terms| &terms.weights));
+        let given = model.operators.iter().map(|sum| &sum.weights).chain(&model.lifts);
+        let given = given.chain(model.outputs.iter().chain([&model.load]).map(|sum| &sum.weights));
+        let key = |weights: &crate::rom::online::Weights| (weights.len(), weights.formula.words());
+        let is_same =
+            space.same_as(&statement.space) && model.kind == statement.kind && own.map(key).eq(given.map(key));
+        if !is_same || !model.parameters.ranges().eq(statement.parameters.ranges()) {
+            bail!(Argument, "the model comes from another reduction, or from this one with other settings");
+        }
+        Ok(vectors)
+    }
+}

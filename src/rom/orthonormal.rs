@@ -1,0 +1,144 @@
+//! An orthonormal basis that grows by blocks, and need not fit on the device.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use super::shelf::{Budget, Shelf};
+use crate::dense::{Dense, Qr, Svd};
+use crate::device::{Device, Scalar};
+use crate::error::{Result, bail};
+use crate::sparse::Matrix;
+use crate::vector::{Vector, exponent, power_of_two};
+
+/// A direction is rounding error if its singular value, among n columns of length near 1, is below this times √n.
+const NOISE: f64 = 8.0 * f64::EPSILON;
+
+pub(super) struct Orthonormal {
+    pub(super) shelf: Shelf,
+    /// The inner product, unless it is Euclid's.
+    product: Option<Arc<Matrix>>,
+    /// The most columns in a block.
+    pub(super) panel: usize,
+}
+
+/// A matrix times each column of a block.
+pub(super) fn apply(matrix: &Matrix, block: &Dense) -> Result<Dense> {
+    let mut product = Dense::scratch(block.device(), matrix.rows(), block.columns(), Scalar::F64)?;
+    (0..block.columns()).try_for_each(|at| product.set_column(at, &matrix.multiply(&block.column(at)?)?))?;
+    Ok(product)
+}
+
+pub(super) fn download(block: &Dense) -> Result<DMatrix<f64>> {
+    DMatrix::try_from(block)
+}
+
+pub(super) fn upload(device: &Device, matrix: &DMatrix<f64>) -> Result<Dense> {
+    Dense::from_slice(device, matrix.nrows(), matrix.ncols(), matrix.as_slice())
+}
+
+/// Q and R in an inner product.
+pub(super) fn weighted_qr(block: &Dense, product: &Matrix) -> Result<(Dense, DMatrix<f64>)> {
+    let (q, r) = Qr::weighted(block, |x, y| product.multiply(x).map(|product| *y = product))?;
+    Ok((q, download(&r)?))
+}
+
+/// The ranges that cut a count into parts of a size.
+pub(super) fn panels(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).step_by(size).map(move |first| first..count.min(first.saturating_add(size)))
+}
+
+impl Orthonormal {
+    pub(super) fn new(device: &Device, rows: usize, product: Option<Arc<Matrix>>, budget: &Budget) -> Self {
+        Self { shelf: Shelf::new(device, rows, budget.beside_panels()), product, panel: budget.panel(rows) }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.shelf.len()
+    }
+
+    /// Subtracts from a block its part in the span, and gives the coefficients of that part.
+    pub(super) fn reject(&self, block: &mut Dense) -> Result<DMatrix<f64>> {
+        let mut coefficients = DMatrix::zeros(self.len(), block.columns());
+        if coefficients.is_empty() {
+            return Ok(coefficients);
+        }
+        let weighted = self.product.as_ref().map_or_else(|| block.try_clone(), |product| apply(product, block))?;
+        for columns in panels(self.len(), self.panel) {
+            let known = self.shelf.block(columns.clone())?;
+            let parts = known.inner_products(&weighted)?;
+            block.add_product(-1.0, &known, &parts)?;
+            coefficients.rows_range_mut(columns).copy_from(&download(&parts)?);
+        }
+        Ok(coefficients)
+    }
+
+    /// Adds the directions of so many vectors, but for those that are rounding error. Gives their coefficients.
+    pub(super) fn extend(
+        &mut self,
+        count: usize,
+        vector: &mut dyn FnMut(usize) -> Result<Vector>,
+    ) -> Result<DMatrix<f64>> {
+        let mut coefficients = DMatrix::zeros(self.len(), count);
+        for columns in panels(count, self.panel) {
+            let mut block = Dense::scratch(&self.shelf.device, self.shelf.rows, columns.len(), Scalar::F64)?;
+            let mut sizes = Vec::new();
+            for (column, index) in columns.clone().enumerate() {
+                let mut vector = vector(index)?;
+                let size = exponent(vector.norm()?);
+                vector.scale(power_of_two(-size))?;
+                block.set_column(column, &vector)?;
+                sizes.push(power_of_two(size));
+            }
+            let mut own = self.add(block)?;
+            own.column_iter_mut().zip(sizes).for_each(|(mut column, size)| column *= size);
+            coefficients.resize_vertically_mut(self.len(), 0.0);
+            coefficients.columns_range_mut(columns).copy_from(&own);
+        }
+        if !coefficients.iter().all(|value| value.is_finite()) {
+            bail!(NotFinite, "the norm of a vector is outside the range of f64; use other units");
+        }
+        Ok(coefficients)
+    }
+
+    fn add(&mut self, mut block: Dense) -> Result<DMatrix<f64>> {
+        let (device, before, columns) = (self.shelf.device.clone(), self.len(), block.columns());
+        let mut known = self.reject(&mut block)? + self.reject(&mut block)?;
+        let (q, r) = Qr::options().factor(block)?.into_parts();
+        let (left, values, right) = Svd::new(&r)?.into_parts();
+        let kept =
+            values.partition_point(|&value| value > NOISE * (columns as f64).sqrt()).min(self.shelf.rows - before);
+        if kept == 0 {
+            return Ok(known);
+        }
+        let right = download(&right)?;
+        let mut own =
+            DMatrix::from_fn(kept, columns, |direction, column| values[direction] * right[(column, direction)]);
+        let mut new = q.multiply(&upload(&device, &download(&left)?.columns(0, kept).into_owned())?)?;
+        drop(q);
+        // A direction that was small has grown to length 1, and so has its part in the span.
+        known += self.reject(&mut new)? * &own;
+        let (new, triangle) = match &self.product {
+            Some(product) => weighted_qr(&new, product)?,
+            None if before == 0 => (new, DMatrix::identity(kept, kept)),
+            None => Qr::options().factor(new).map(Qr::into_parts).and_then(|(q, r)| Ok((q, download(&r)?)))?,
+        };
+        own = triangle * own;
+        (0..kept).try_for_each(|column| self.shelf.push(new.column(column)?))?;
+        known.resize_vertically_mut(before + kept, 0.0);
+        known.rows_mut(before, kept).copy_from(&own);
+        Ok(known)
+    }
+
+    /// The vectors with these columns of coefficients.
+    pub(super) fn combine(&self, coefficients: &DMatrix<f64>) -> Result<Dense> {
+        let device = &self.shelf.device;
+        let mut sums = Dense::zeros(device, self.shelf.rows, coefficients.ncols())?;
+        for columns in panels(self.len(), self.panel) {
+            let factors = upload(device, &coefficients.rows_range(columns.clone()).into_owned())?;
+            sums.add_product(1.0, &self.shelf.block(columns)?, &factors)?;
+        }
+        Ok(sums)
+    }
+}
