@@ -116,6 +116,9 @@ struct Options {
     /// The release build of the example `bracket`, which cargo otherwise makes
     #[arg(long, value_name = "PROGRAM")]
     bracket: Option<PathBuf>,
+    /// Write the snapshots of the workload `pod` to this .npy file
+    #[arg(long, value_name = "FILE")]
+    snapshots: Option<PathBuf>,
     /// The one task that this process runs, by its place in the list
     #[arg(long, hide = true)]
     task: Option<usize>,
@@ -218,7 +221,7 @@ impl Options {
             }
             Task::Solve => solve::group(&rig()?, workload()?.shrunk(self.shrink), &Report::new(self.shrink > 1.0)),
             Task::Analysis => analysis::run(&rig()?, workload()?.shrunk(self.shrink), &report("analysis")),
-            Task::Rom => rom::run(&rig()?, name, self.shrink, &report("rom")),
+            Task::Rom => rom::run(&rig()?, name, self, &report("rom")),
             Task::Multigrid => multigrid::run(name, self.shrink, &report("multigrid")),
             Task::Cpu => groups::cpu(workload()?, self, &report("cpu")),
             Task::Numbering => job()?.numbering(&report("numbering")),

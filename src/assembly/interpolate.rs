@@ -23,7 +23,7 @@ pub(crate) struct Interpolator {
 
 enum Block {
     /// With the cells round each node, as the sampler sees them.
-    Nodes(Sampler, Evaluator, Transpose),
+    Nodes(Box<Sampler>, Evaluator, Box<Transpose>),
     Moments(Moments),
 }
 
@@ -46,7 +46,7 @@ impl Block {
             true => Transpose::Own(columns.table(Side::Plus, Some(space))?.transpose()?),
             false => Transpose::Shared(space.clone(), index),
         };
-        Ok(Self::Nodes(sampler, evaluator, transpose))
+        Ok(Self::Nodes(Box::new(sampler), evaluator, Box::new(transpose)))
     }
 
     /// Fills in the values of the nodes that lie in the block. Returns a cell in which one is not finite.

@@ -8,6 +8,9 @@ use super::group::Pieces;
 use super::{Entities, Group, Mesh};
 use crate::error::{Result, bail};
 
+/// The linear part of a periodic map, some facets, and those of their image.
+type SeamSides = (Matrix3<f64>, [Vec<Entities>; 2]);
+
 /// What a file says of its periodic boundaries. Nodes are indices as given.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SeamData {
@@ -78,9 +81,8 @@ impl Mesh {
         Ok(self)
     }
 
-    /// Each pair of boundaries that the mesh's file declares periodic: the linear part of the map, the facets, and
-    /// those of their image.
-    pub(crate) fn seams(&self) -> Result<Vec<(Matrix3<f64>, [Vec<Entities>; 2])>> {
+    /// Each pair of boundaries that the mesh's file declares periodic.
+    pub(crate) fn seams(&self) -> Result<Vec<SeamSides>> {
         const REMEDY: &str = "name the two boundaries with Periodic::translation or Periodic::rotation";
         if let Some(fault) = &self.seams.fault {
             bail!(Mesh, "the file's periodic links cannot be used: {fault}; {REMEDY}");

@@ -1,15 +1,20 @@
-//! The group `rom`: reduced models of a thermal block and of the rubber part.
+//! The group `rom`: reduced models of a thermal block and of the rubber part, and a decomposition alone.
 
 mod block;
+mod pod;
 mod rubber;
 
-use crate::Result;
 use crate::report::Report;
 use crate::rig::Rig;
+use crate::{Options, Result};
 
-pub const WORKLOADS: &[&str] = &["block", "rubber"];
+pub const WORKLOADS: &[&str] = &["block", "rubber", "pod"];
 
-pub fn run(rig: &Rig, name: &str, shrink: f64, report: &Report) -> Result<()> {
+pub fn run(rig: &Rig, name: &str, options: &Options, report: &Report) -> Result<()> {
     rig.describe(report);
-    if name == "block" { block::run(rig, shrink, report) } else { rubber::run(rig, shrink, report) }
+    match name {
+        "block" => block::run(rig, options.shrink, report),
+        "rubber" => rubber::run(rig, options.shrink, report),
+        _ => pod::run(rig, options.shrink, options.snapshots.as_deref(), report),
+    }
 }

@@ -11,6 +11,9 @@ use crate::rom::online::{Interpolant, Weights};
 use crate::tape::{Formula, Sampled, Varying};
 use crate::vector::Vector;
 
+/// Makes a vector from shares of some formulas, and the weight of what does not depend on them.
+type Build<'a> = dyn Fn(&[Option<Expr>], f64, &Inputs) -> Result<Vector> + 'a;
+
 /// A form's terms, ready to assemble.
 pub(super) struct Terms<A> {
     pub(super) weights: Weights,
@@ -108,13 +111,12 @@ impl Statement<'_> {
         Ok(Terms { rest: Some((assembler, values)), ..terms })
     }
 
-    /// The terms of a vector that is linear in some formulas. `build` takes shares of them, and the weight of what does not
-    /// depend on them. `places` are the points at which it evaluates one.
+    /// The terms of a vector that is linear in some formulas. `places` are the points at which it evaluates one.
     pub(super) fn nodal_terms(
         &self,
         formulas: &[Expr],
         places: &dyn Fn(usize) -> Result<Vec<Vector3<f64>>>,
-        build: &dyn Fn(&[Option<Expr>], f64, &Inputs) -> Result<Vector>,
+        build: &Build,
     ) -> Result<(Weights, Vec<Vector>)> {
         let Affine { terms, rest } = self.split(|splitter| splitter.formulas(formulas))?;
         let (mut factors, mut vectors, mut interpolant) = (Vec::new(), Vec::new(), Interpolant::default());

@@ -27,7 +27,6 @@ fn run<T: Parser, const N: usize>(device: &Device, solve: Solve<T>, arguments: &
     )
     .unwrap();
     let output = String::from_utf8(output).unwrap();
-    println!("{output}");
     let line = |name: &str| output.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(" = ")).unwrap();
     names.map(|name| line(name).split(' ').next().unwrap().parse().unwrap())
 }
