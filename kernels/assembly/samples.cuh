@@ -9,7 +9,7 @@ KERNEL assemble(Inputs in, const u32 *cells, u64 first, u64 count, u64 per_colum
     const u32 column = (u32)(first + index / per_column);
     Cell cell;
     begin_cell(cell, in, cells, column);
-    double out[OUTPUTS];
+    double out[OUTPUTS > 0 ? OUTPUTS : 1];
     cell.evaluate(in, (int)(own ? index : index % per_column), {}, out);
 #pragma unroll
     for (int i = 0; i < OUTPUTS; ++i)

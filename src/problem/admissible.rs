@@ -8,7 +8,7 @@ use super::Constraints;
 use super::operator::ConstrainedMatrix;
 use super::resolved::Resolved;
 use crate::assembly::Inputs;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::form::{Expr, Form};
 use crate::solver::Solver;
 use crate::space::Space;
@@ -56,6 +56,17 @@ impl Admissible {
 }
 
 impl Dual {
+    /// Whether only 0 has the norm 0, as far as a solve shows.
+    pub(crate) fn is_regular(&mut self) -> Result<bool> {
+        let space = &self.constraints.space;
+        let load = Vector::ones(space.mesh().device(), space.unknowns())?.with_random_signs()?;
+        match self.represent(&Solver::new().tolerance(1e-6), &mut [load]) {
+            Err(cause) if cause.kind() == ErrorKind::Singular => Ok(false),
+            Err(cause) if cause.kind() != ErrorKind::NotConverged => Err(cause),
+            _ => Ok(true),
+        }
+    }
+
     /// Replaces each load by the function whose inner products it is: its Riesz representative.
     pub(crate) fn represent(&mut self, solver: &Solver, loads: &mut [Vector]) -> Result<()> {
         if loads.is_empty() {

@@ -56,12 +56,15 @@ pub(super) struct Elimination {
     pub dependents: Vec<Dependent>,
     pub conditions: Vec<Condition>,
     places: FxHashMap<u32, usize>,
+    /// The constraint of each prescribed value that has entered an equation.
+    givers: FxHashMap<u32, usize>,
     work_left: usize,
 }
 
 impl Elimination {
     pub(super) fn new(prescribed: Vec<Prescribed>, conditions: Vec<Condition>) -> Self {
-        Self { prescribed, dependents: Vec::new(), conditions, places: FxHashMap::default(), work_left: WORK.0 }
+        let (places, givers) = (FxHashMap::default(), FxHashMap::default());
+        Self { prescribed, dependents: Vec::new(), conditions, places, givers, work_left: WORK.0 }
     }
 
     /// Adds the equation that the terms sum to zero. Its first is an unknown, which by preference becomes the dependent.
@@ -82,7 +85,9 @@ impl Elimination {
             self.places.insert(unknown, self.dependents.len());
             self.dependents.push(Dependent { unknown, terms, owner });
         } else if !terms.is_empty() {
-            let terms = terms.into_iter().map(|(Term::Value(at) | Term::Unknown(at), factor)| (at, factor)).collect();
+            let terms =
+                Vec::from_iter(terms.into_iter().map(|(Term::Value(at) | Term::Unknown(at), factor)| (at, factor)));
+            owners.extend(terms.iter().filter_map(|term| self.givers.get(&term.0)));
             self.conditions.push(Condition { unknown: first, terms, owners });
         }
         Ok(())
@@ -118,7 +123,7 @@ impl Elimination {
                 if let Term::Unknown(unknown) = term {
                     if let Ok(at) = self.prescribed.binary_search_by_key(&unknown, |it| it.unknown) {
                         term = Term::Value(self.prescribed[at].value);
-                        owners.insert(self.prescribed[at].owner);
+                        self.givers.insert(self.prescribed[at].value, self.prescribed[at].owner);
                     }
                     place = self.places.get(&unknown).copied().unwrap_or(place);
                 }

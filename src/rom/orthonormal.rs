@@ -15,6 +15,9 @@ use crate::vector::{Vector, exponent, power_of_two};
 /// A direction is rounding error if its singular value, among n columns of length near 1, is below this times √n.
 const NOISE: f64 = 8.0 * f64::EPSILON;
 
+/// The rounding error that an inner product may have, as a cosine. The energy of a slender body loses most of its digits.
+const DISAGREEMENT: f64 = 1e-2;
+
 pub(super) struct Orthonormal {
     pub(super) shelf: Shelf,
     /// The inner product, unless it is Euclid's.
@@ -40,7 +43,7 @@ pub(super) fn upload(device: &Device, matrix: &DMatrix<f64>) -> Result<Dense> {
 
 /// Q and R in an inner product.
 pub(super) fn weighted_qr(block: &Dense, product: &Matrix) -> Result<(Dense, DMatrix<f64>)> {
-    let (q, r) = Qr::weighted(block, |x, y| product.multiply(x).map(|product| *y = product))?;
+    let (q, r) = Qr::weighted_within(block, DISAGREEMENT, |x, y| product.multiply(x).map(|product| *y = product))?;
     Ok((q, download(&r)?))
 }
 
@@ -105,7 +108,9 @@ impl Orthonormal {
     fn add(&mut self, mut block: Dense) -> Result<DMatrix<f64>> {
         let (device, before, columns) = (self.shelf.device.clone(), self.len(), block.columns());
         let mut known = self.reject(&mut block)? + self.reject(&mut block)?;
+        let original = self.product.is_some().then(|| block.try_clone()).transpose()?;
         let (q, r) = Qr::options().factor(block)?.into_parts();
+        let from = original.unwrap_or(q);
         let (left, values, right) = Svd::new(&r)?.into_parts();
         let kept =
             values.partition_point(|&value| value > NOISE * (columns as f64).sqrt()).min(self.shelf.rows - before);
@@ -115,8 +120,13 @@ impl Orthonormal {
         let right = download(&right)?;
         let mut own =
             DMatrix::from_fn(kept, columns, |direction, column| values[direction] * right[(column, direction)]);
-        let mut new = q.multiply(&upload(&device, &download(&left)?.columns(0, kept).into_owned())?)?;
-        drop(q);
+        // A product may be definite only where some rows are zero. Q does not keep them so, and the block does.
+        let factors = match self.product {
+            Some(_) => DMatrix::from_fn(columns, kept, |column, at| right[(column, at)] / values[at]),
+            None => download(&left)?.columns(0, kept).into_owned(),
+        };
+        let mut new = from.multiply(&upload(&device, &factors)?)?;
+        drop(from);
         // A direction that was small has grown to length 1, and so has its part in the span.
         known += self.reject(&mut new)? * &own;
         let (new, triangle) = match &self.product {

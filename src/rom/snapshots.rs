@@ -33,8 +33,10 @@ pub struct Snapshots {
     pub(super) space: Option<Space>,
     pub(super) shelf: Shelf,
     pub(super) labels: Vec<Vec<f64>>,
+    /// The largest entry of each.
+    pub(super) sizes: Vec<f64>,
     /// Where each is also saved.
-    folder: Option<PathBuf>,
+    pub(super) folder: Option<PathBuf>,
 }
 
 impl Snapshots {
@@ -48,6 +50,7 @@ impl Snapshots {
             space: None,
             shelf: Shelf::new(device, rows, Budget::of(device).half()),
             labels: Vec::new(),
+            sizes: Vec::new(),
             folder: None,
         }
     }
@@ -100,7 +103,8 @@ impl Snapshots {
     }
 
     pub(crate) fn push_vector(&mut self, vector: Vector, label: &[f64]) -> Result<()> {
-        if !vector.max_abs()?.is_finite() || !label.iter().all(|value| value.is_finite()) {
+        let size = vector.max_abs()?;
+        if !size.is_finite() || !label.iter().all(|value| value.is_finite()) {
             bail!(NotFinite, "snapshot {} or its label has a NaN or an infinity", self.len());
         }
         if let (Some(folder), Some(space)) = (&self.folder, &self.space) {
@@ -112,6 +116,7 @@ impl Snapshots {
         }
         self.shelf.push(vector)?;
         self.labels.push(label.to_vec());
+        self.sizes.push(size);
         Ok(())
     }
 

@@ -14,7 +14,7 @@ use crate::workloads::OFFSET;
 
 const SIDE: f64 = 128.0;
 const SNAPSHOTS: usize = 200;
-const MODES: usize = 100;
+const MODES: usize = 130;
 const TESTS: usize = 20;
 const BATCH: f64 = 1e6;
 

@@ -101,9 +101,18 @@ impl Qr {
     /// `apply(x, y)` sets y = M x for a symmetric positive definite M, such as a mass matrix. It is called once for
     /// each column of a well-conditioned block of up to 128 columns, and a few times otherwise. One more call checks
     /// the result, which is an error if M is indefinite or singular on these columns.
-    pub fn weighted(a: &Dense, mut apply: impl FnMut(&Vector, &mut Vector) -> Result<()>) -> Result<(Dense, Dense)> {
-        let (q, r) = Self::in_weight(a, Weight::new(&mut apply))?.into_parts();
-        Weight::new(&mut apply).confirm(&q).map(|()| (q, r))
+    pub fn weighted(a: &Dense, apply: impl FnMut(&Vector, &mut Vector) -> Result<()>) -> Result<(Dense, Dense)> {
+        Self::weighted_within(a, weight::DISAGREEMENT, apply)
+    }
+
+    /// The same, for a product whose evaluations may be this far apart, as a cosine.
+    pub(crate) fn weighted_within(
+        a: &Dense,
+        disagreement: f64,
+        mut apply: impl FnMut(&Vector, &mut Vector) -> Result<()>,
+    ) -> Result<(Dense, Dense)> {
+        let (q, r) = Self::in_weight(a, Weight::new(&mut apply, disagreement))?.into_parts();
+        Weight::new(&mut apply, disagreement).confirm(&q).map(|()| (q, r))
     }
 
     fn in_weight(a: &Dense, mut weight: Weight) -> Result<Self> {

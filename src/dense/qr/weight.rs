@@ -9,17 +9,18 @@ use crate::error::{Result, bail};
 use crate::vector::Vector;
 
 /// How far, as a cosine, two evaluations of one inner product may be apart.
-const DISAGREEMENT: f64 = 1e-6;
+pub(super) const DISAGREEMENT: f64 = 1e-6;
 
 pub(crate) struct Weight<'a> {
     apply: &'a mut dyn FnMut(&Vector, &mut Vector) -> Result<()>,
     /// The Gram matrix of the first leaf, which measuring the norms has already paid for.
     first_gram: Option<Vec<f64>>,
+    disagreement: f64,
 }
 
 impl<'a> Weight<'a> {
-    pub(super) fn new(apply: &'a mut dyn FnMut(&Vector, &mut Vector) -> Result<()>) -> Self {
-        Self { apply, first_gram: None }
+    pub(super) fn new(apply: &'a mut dyn FnMut(&Vector, &mut Vector) -> Result<()>, disagreement: f64) -> Self {
+        Self { apply, first_gram: None, disagreement }
     }
 
     /// M X.
@@ -51,7 +52,7 @@ impl<'a> Weight<'a> {
         }
         // The square of a column that has vanished says nothing.
         let norms = Vec::from_iter((0..n).map(|j| gram[j * n + j].sqrt().max(0.0)));
-        let bound = |i: usize, j: usize| DISAGREEMENT * norms[i] * norms[j];
+        let bound = |i: usize, j: usize| self.disagreement * norms[i] * norms[j];
         if (0..n).any(|j| (0..j).any(|i| bound(i, j) > 0.0 && (gram[j * n + i] - gram[i * n + j]).abs() > bound(i, j)))
         {
             bail!(
@@ -95,7 +96,7 @@ impl<'a> Weight<'a> {
         let signs = Vec::from_iter((0..n).map(|row| noise(0, row, 0).signum() / (n as f64).sqrt()));
         let combination = q.multiply(&Dense::from_slice(q.device(), n, 1, &signs)?)?;
         let found = q.inner_products(&self.apply(combination.view())?)?.to_vec::<f64>()?;
-        if !found.iter().zip(signs).all(|(found, sign)| (found - sign).abs() <= DISAGREEMENT) {
+        if !found.iter().zip(signs).all(|(found, sign)| (found - sign).abs() <= self.disagreement) {
             bail!(Argument, "the inner product is not symmetric positive definite on these columns; check its matrix");
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::kept::{KeptMatrix, KeptVector};
 use super::linear::LinearStage;
-use super::{Step, sum};
+use super::{Scheme, Step, sum};
 use crate::assembly::Inputs;
 use crate::error::{Result, bail};
 use crate::form::functions::time;
@@ -142,17 +142,18 @@ impl Equations {
     /// For the start of a second-order system: the solution made to meet the constraints, and the velocity and the
     /// acceleration that they prescribe.
     ///
-    /// Those are the derivatives of a cubic through the first step, so no value from outside the run is asked for.
+    /// Those come from the first step alone, so no value from outside the run is asked for.
     pub(super) fn constrained_start(
         &self,
         Step { inputs, start: now, dt, .. }: Step,
+        scheme: Scheme,
         solution: &Field,
     ) -> Result<Vec<Field>> {
-        let (first, h) = (self.prescribed(inputs, now)?, dt / 3.0);
-        let rise = |k: f64| sum(&[(1.0, &self.prescribed(inputs, now + k / 3.0 * dt)?), (-1.0, &first)]);
-        let (a, b, c) = (rise(1.0)?, rise(2.0)?, rise(3.0)?);
-        let velocity = sum(&[(3.0 / h, &a), (-1.5 / h, &b), (1.0 / dt, &c)])?;
-        let acceleration = sum(&[(-5.0 / h / h, &a), (4.0 / h / h, &b), (-1.0 / h / h, &c)])?;
-        Ok(vec![self.imposed(solution.try_clone()?, &first)?, velocity, acceleration])
+        let first = self.prescribed(inputs, now)?;
+        let rise = |share: f64| sum(&[(1.0, &self.prescribed(inputs, now + share * dt)?), (-1.0, &first)]);
+        let rises = [rise(0.25)?, rise(0.5)?, rise(0.75)?, rise(1.0)?];
+        let [velocity, acceleration] =
+            scheme.start_factors(dt).map(|factors| sum(&Vec::from_iter(factors.into_iter().zip(&rises))));
+        Ok(vec![self.imposed(solution.try_clone()?, &first)?, velocity?, acceleration?])
     }
 }

@@ -3,7 +3,7 @@
 use super::equations::Equations;
 use super::lumped::{Lumper, Lumps};
 use super::state::{Inertia, State};
-use super::{Advance, Step, sum};
+use super::{Advance, Scheme, Step, sum};
 use crate::assembly::Inputs;
 use crate::error::{ErrorKind, Result, bail};
 use crate::space::Field;
@@ -40,8 +40,8 @@ impl Explicit {
         let prescribed = equations.prescribed(inputs, end)?;
         let lumps = self.lumper.at(equations, &equations.bind(inputs, start, &state.values))?;
         let begun = (state.order() == 2 && state.inertia != Inertia::Lumped).then(|| {
-            let mut values = equations.constrained_start(step, &state.values[0])?;
-            values[1] = lumps.solve(state.values[1].vector().times(&lumps.masses)?, Some(&values[1]))?;
+            let mut values = equations.constrained_start(step, Scheme::Explicit, &state.values[0])?;
+            values[1] = lumps.solve(lumps.weigh(state.values[1].vector())?, Some(&values[1]))?;
             values[2] = respond(lumps, &equations.residual(inputs, start, &values[..2])?, 1.0, &values[2])?;
             Result::Ok(values)
         });
@@ -55,7 +55,7 @@ impl Explicit {
         let (values, change, mut residual, inertia) = if let [_, velocity, acceleration] = &now[..] {
             // Under ties, the nearest change that meets the constraints keeps the momentum.
             let flight = sum(&[(dt, velocity), (0.5 * dt * dt, acceleration)])?;
-            let change = lumps.solve(flight.vector().times(&lumps.masses)?, Some(&given))?;
+            let change = lumps.solve(lumps.weigh(flight.vector())?, Some(&given))?;
             // The acceleration that the change implies. At a prescribed unknown it is the only one there is.
             let implied = match state.changes.first().filter(|_| begun.is_none()).map(|last| (last, state.clock.dt)) {
                 Some((last, before)) => {
@@ -70,13 +70,13 @@ impl Explicit {
             let lumps = self.lumper.at(equations, &equations.bind(inputs, end, &values))?;
             values[2] = respond(lumps, &residual, 1.0, &given)?;
             values[1] = velocity(&values[2])?;
-            let inertia = values[2].vector().times(&lumps.masses)?;
+            let inertia = lumps.weigh(values[2].vector())?;
             (values, change, residual, inertia)
         } else {
             let residual = equations.residual(inputs, start, &now[..1])?;
             let change = respond(lumps, &residual, dt, &given)?;
             let values = vec![moved(equations, &change)?, sum(&[(1.0 / dt, &change)])?];
-            let inertia = values[1].vector().times(&lumps.masses)?;
+            let inertia = lumps.weigh(values[1].vector())?;
             (values, change, residual, inertia)
         };
         residual.add_scaled(1.0, &inertia)?;
@@ -158,7 +158,7 @@ impl Explicit {
             if !largest.is_normal() {
                 break;
             }
-            quotient = work / mode.times(&lumps.masses)?.dot(mode)?;
+            quotient = work / lumps.weigh(mode)?.dot(mode)?;
             next.scale(largest.recip())?;
             *mode = next;
         }

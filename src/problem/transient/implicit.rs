@@ -24,6 +24,8 @@ pub(super) struct Massless {
     is_singular: bool,
     /// 1 at the unknowns whose derivatives appear nowhere, if there are any.
     mask: Option<Vector>,
+    /// The same for the highest derivative alone.
+    light: Option<Vector>,
 }
 
 impl Massless {
@@ -36,20 +38,23 @@ impl Massless {
         let (fixed, order) = (equations.constraints.fixed(), equations.terms.len() - 1);
         let ones = Vector::ones(fixed.device(), fixed.len())?;
         let (mut columns, mut is_singular) = (Vector::zeros(fixed.device(), fixed.len())?, false);
+        let zeros_of = |sums: &Vector| {
+            let first = sums.first_not_positive(Some(fixed))?;
+            first.map(|_| Vector::sum_of(&[(1.0, &ones), (-1.0, &sums.over(sums)?)])).transpose()
+        };
+        let mut light = None;
         for (at, term) in equations.terms.iter_mut().enumerate().skip(1) {
             let Some(matrix) = term.at(inputs)? else { continue };
             let rows = matrix.multiply_magnitudes(&ones)?;
             let own = (!matrix.is_symmetric()).then(|| matrix.transposed()?.multiply_magnitudes(&ones)).transpose()?;
             let own = own.as_ref().unwrap_or(&rows);
             if at == order {
-                is_singular = rows.first_not_positive(Some(fixed))?.or(own.first_not_positive(Some(fixed))?).is_some();
+                light = zeros_of(own)?;
+                is_singular = light.is_some() || rows.first_not_positive(Some(fixed))?.is_some();
             }
             columns.add_scaled(1.0, own)?;
         }
-        let mask = columns
-            .first_not_positive(Some(fixed))?
-            .map(|_| Vector::sum_of(&[(1.0, &ones), (-1.0, &columns.over(&columns)?)]));
-        *self = Self { runs, is_singular, mask: mask.transpose()? };
+        *self = Self { runs, is_singular, mask: zeros_of(&columns)?, light };
         Ok(())
     }
 }
@@ -94,7 +99,8 @@ impl Implicit<'_> {
     fn alpha(mut self, radius: f64) -> Result<Advance> {
         let dt = self.step.dt;
         self.find_massless(&self.state.values)?;
-        let begun = (self.state.inertia != Inertia::Consistent).then(|| self.begin()).transpose()?;
+        let begins = self.state.inertia != Inertia::Consistent || self.is_retimed()?;
+        let begun = begins.then(|| self.begin(radius)).transpose()?;
         // A singular mass gives no acceleration to start from, and the trapezoidal rule needs none.
         let is_blind = begun.is_some() && self.massless.is_singular;
         let alpha = Alpha::new(if is_blind { 1.0 } else { radius }, begun.as_ref().unwrap_or(&self.state.values), dt);
@@ -104,20 +110,34 @@ impl Implicit<'_> {
         if is_blind {
             rates[1] = stage.at(&advance.change)?.swap_remove(2);
         }
-        if let Some(mask) = &self.massless.mask {
-            rates[0] = blend(mask, &rates[0], &sum(&[(1.0 / dt, &advance.change)])?)?;
-            rates[1] = blend(mask, &rates[1], &Field::zeros(self.equations.space())?)?;
+        // Newmark's rates would ring where no mass holds them. Those that no later step reads are differences instead.
+        if let Some(mask) = if is_blind || radius == 1.0 { &self.massless.light } else { &self.massless.mask } {
+            let (last, before) =
+                self.state.changes.first().map_or((&advance.change, dt), |it| (it, self.state.clock.dt));
+            let bend = sum(&[(2.0 / (dt + before) / dt, &advance.change), (-2.0 / (dt + before) / before, last)])?;
+            rates[0] = blend(mask, &rates[0], &sum(&[(1.0 / dt, &advance.change), (0.5 * dt, &bend)])?)?;
+            rates[1] = blend(mask, &rates[1], &bend)?;
         }
         advance.values.extend(rates);
         Ok(Advance { inertia: Inertia::Consistent, ..advance })
     }
 
+    /// Whether a prescribed motion goes on under another length of step, whose velocity is not that of the last.
+    fn is_retimed(&self) -> Result<bool> {
+        let Step { inputs, start, end, dt } = self.step;
+        if dt == self.state.clock.dt || self.massless.is_singular {
+            return Ok(false);
+        }
+        let (first, last) = (self.equations.prescribed(inputs, start)?, self.equations.prescribed(inputs, end)?);
+        Ok(sum(&[(1.0, &last), (-1.0, &first)])?.vector().max_abs()? > 0.0)
+    }
+
     /// The start under the constraints, with the acceleration that balances its forces.
     ///
     /// The velocity keeps its momentum. So a constraint that jumps, and seems to start fast, leaves no impulse behind.
-    fn begin(&mut self) -> Result<Vec<Field>> {
+    fn begin(&mut self, radius: f64) -> Result<Vec<Field>> {
         let (equations, given, Step { inputs, start, .. }) = (&mut *self.equations, &self.state.values, self.step);
-        let mut values = equations.constrained_start(self.step, &given[0])?;
+        let mut values = equations.constrained_start(self.step, Scheme::GeneralisedAlpha(radius), &given[0])?;
         if self.massless.is_singular {
             values[1] = given[1].try_clone()?;
             return Ok(values);

@@ -1,4 +1,4 @@
-//! A lumped mass, and the solves with it under constraints.
+//! The mass of explicit steps, and the solves with it under constraints.
 
 use std::sync::Arc;
 
@@ -24,13 +24,15 @@ const ROUNDING: f64 = 1e-12;
 /// The mass of each unknown.
 pub(super) struct Lumps {
     constraints: Arc<Resolved>,
-    pub(super) masses: Vector,
+    masses: Vector,
+    /// The whole matrix where no lumps serve. The masses are then its diagonal.
+    whole: Option<Matrix>,
     /// The row sums of Tᵀ m T, unless they show that it is not diagonal. Across periodic boundaries it is.
     reduced: Option<Vector>,
 }
 
 impl Lumps {
-    fn new(constraints: &Arc<Resolved>, masses: Vector) -> Result<Self> {
+    fn new(constraints: &Arc<Resolved>, masses: Vector, whole: Option<Matrix>) -> Result<Self> {
         if let Some(at) = masses.first_not_positive(Some(constraints.fixed()))? {
             bail!(
                 Unsupported,
@@ -39,7 +41,10 @@ impl Lumps {
                 describe::unknown(&constraints.space, at)?
             );
         }
-        let mut lumps = Self { constraints: constraints.clone(), masses, reduced: None };
+        let mut lumps = Self { constraints: constraints.clone(), masses, whole, reduced: None };
+        if lumps.whole.is_some() {
+            return Ok(lumps);
+        }
         let sums = lumps.reduced_product(&Vector::ones(lumps.masses.device(), lumps.masses.len())?)?;
         // Ties only add to the diagonal.
         let margins = Vector::sum_of(&[(1.0, &sums), (-0.5, &lumps.masses)])?;
@@ -47,11 +52,16 @@ impl Lumps {
         Ok(lumps)
     }
 
+    /// m x.
+    pub(super) fn weigh(&self, x: &Vector) -> Result<Vector> {
+        self.whole.as_ref().map_or_else(|| x.times(&self.masses), |whole| whole.multiply(x))
+    }
+
     /// Tᵀ m T x.
     fn reduced_product(&self, x: &Vector) -> Result<Vector> {
         let mut whole = x.try_clone()?;
         self.constraints.extend(&mut whole)?;
-        let mut product = whole.times(&self.masses)?;
+        let mut product = self.weigh(&whole)?;
         self.constraints.restrict(&mut product).map(|()| product)
     }
 
@@ -70,13 +80,13 @@ impl Lumps {
     /// The x with m x = `force` under constraints: x = T x̂ + `given`, and Tᵀ (m x − `force`) = 0.
     pub(super) fn solve(&self, mut force: Vector, given: Option<&Field>) -> Result<Field> {
         let Self { constraints, masses, .. } = self;
-        if let Some(given) = given.filter(|_| constraints.reduction.is_some()) {
-            force.add_scaled(-1.0, &given.vector().times(masses)?)?;
+        if let Some(given) = given.filter(|_| constraints.reduction.is_some() || self.whole.is_some()) {
+            force.add_scaled(-1.0, &self.weigh(given.vector())?)?;
         }
         constraints.restrict(&mut force)?;
         let mut x = match self.divide(&force)? {
             Some(x) => x,
-            // The matrix differs from the free unknowns' own masses only where they are tied.
+            // The matrix is near its diagonal on any mesh.
             None => {
                 let system =
                     System::from_fn(masses.device(), masses.len(), |x, y| self.reduced_product(x).map(|it| *y = it));
@@ -102,7 +112,7 @@ pub(super) struct Lumper {
 
 impl Lumper {
     pub(super) fn at(&mut self, equations: &mut Equations, inputs: &Inputs) -> Result<&Lumps> {
-        let (form, constraints) = (equations.mass().form, &equations.constraints);
+        let (form, order, constraints) = (equations.mass().form, equations.terms.len() - 1, &equations.constraints);
         let space = &constraints.space;
         if space.parts().any(|(part, _)| part.element().piola().is_some()) {
             bail!(
@@ -115,11 +125,15 @@ impl Lumper {
                 Some(whole) => whole,
                 empty => empty.insert(MatrixAssembler::new(space, form)?),
             };
-            let masses = match row_sums(space, &whole.assemble(inputs)?)? {
-                Some(sums) => sums,
-                None => scaled_diagonal(space, form, &mut self.pieces, inputs)?,
+            let matrix = whole.assemble(inputs)?;
+            // A scaled diagonal gives no node the share that a load gives it. Only a body's stiffness evens that out.
+            let (masses, whole) = match row_sums(space, &matrix)? {
+                Some(sums) => (sums, None),
+                None if order == 2 => (scaled_diagonal(space, form, &mut self.pieces, inputs)?, None),
+                None if matrix.is_symmetric() => (matrix.diagonal()?, Some(matrix)),
+                None => bail!(Unsupported, "the mass is not symmetric and cannot be lumped; use an implicit scheme"),
             };
-            Lumps::new(constraints, masses).map(|lumps| self.lumps = Some(lumps))
+            Lumps::new(constraints, masses, whole).map(|lumps| self.lumps = Some(lumps))
         })?;
         if equations.symbols.last().zip(self.watch.readings()).is_some_and(|(&highest, readings)| readings.has(highest))
         {

@@ -25,7 +25,7 @@ pub enum Scheme {
     /// 1, the default, is the trapezoidal rule, which conserves the energy of a linear system. Lower values, down to 0,
     /// damp the vibrations that the step cannot resolve.
     GeneralisedAlpha(f64),
-    /// A lumped mass and no solver: forward Euler for first-order systems, and central differences for second-order ones.
+    /// A lumped mass and no solve with the stiffness: forward Euler for first-order systems, and central differences for second-order ones.
     /// The step has a [limit](crate::TransientProblem::stable_step).
     Explicit,
 }
@@ -52,6 +52,17 @@ impl Scheme {
             [forces * ratio / dt, 1.0 - forces * ratio, forces * dt * (1.0 - 0.5 * ratio)],
             [inertia / (beta * dt) / dt, -inertia / (beta * dt), 1.0 - inertia * 0.5 / beta],
         ]
+    }
+
+    /// For a prescribed motion, the factors of its rise over each quarter of the first step, from the step's start, in the
+    /// velocity and the acceleration that it starts with. They are those of a quartic.
+    ///
+    /// The trapezoidal rule follows a motion with a velocity that is dt² u‴ / 12 below the true one. From any other it rings.
+    pub(crate) fn start_factors(self, dt: f64) -> [[f64; 4]; 2] {
+        let (h, lag) = (dt / 4.0, if self == Self::Explicit { 0.0 } else { 16.0 });
+        let (slope, third) = ([48.0, -36.0, 16.0, -3.0], [9.0, -12.0, 7.0, -1.5]);
+        let velocity = std::array::from_fn(|k| (slope[k] - lag * third[k]) / (12.0 * h));
+        [velocity, [-104.0, 114.0, -56.0, 11.0].map(|factor| factor / (12.0 * h) / h)]
     }
 
     /// Refuses a scheme that does not suit a system of this order.

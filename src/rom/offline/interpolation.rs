@@ -1,64 +1,45 @@
-//! Discrete empirical interpolation of what does not split into terms.
+//! Discrete empirical interpolation of what does not split into terms: the samples that it is made from, and its checks.
 //!
-//! The coefficient's values at quadrature points, for many samples, are a matrix. Gaussian elimination with complete
-//! pivoting picks a sample and a point at each step. The form at those samples gives the terms, so they have the full
-//! problem's own quadrature (Barrault et al., 2004; Chaturantabut and Sorensen, 2010).
-
-use nalgebra::DMatrix;
-use rayon::prelude::*;
+//! The form at the chosen samples gives the terms, so they have the full problem's own quadrature.
 
 use super::Statement;
+use super::elimination::{Candidates, Elimination, Goal, MOST_TERMS};
 use crate::error::{Result, bail};
-use crate::rom::online::{Interpolant, Points};
-use crate::tape::Formula;
+use crate::problem::Scheme;
+use crate::rom::online::{Interpolant, Kind};
 use crate::vector::Vector;
 
-/// The rows and the samples of each attempt.
+/// The rows and the first samples of each attempt.
 const ATTEMPTS: [(usize, usize); 3] = [(1 << 15, 256), (1 << 17, 512), (1 << 17, 2048)];
 
-const MOST_TERMS: usize = 400;
+/// The rounds of an attempt. Each tries at least so many new samples, and takes in so many that it misses, each with so
+/// many relatives.
+const ROUNDS: usize = 8;
+const TRIED: usize = 2048;
+const TAKEN: (usize, usize) = (8, 16);
 
-/// New samples on which the whole assembly is compared, and how many times the tolerance it may be off there.
+/// New samples on which the whole assembly is compared, and how many times the tolerance any new sample may be off.
 const CHECKS: (usize, f64) = (16, 10.0);
 
-/// Points at which a formula's outputs may be matched.
-pub(super) struct Candidates {
-    pub(super) formula: Formula,
-    /// Outputs of one class have one unit.
-    pub(super) classes: Vec<usize>,
-    /// A row for each point.
-    pub(super) data: DMatrix<f64>,
-}
+/// An interpolant, and the values that give its terms.
+type Found = (Interpolant, Vec<Vec<f64>>);
 
 impl Statement<'_> {
-    /// The interpolant, and the values that give its terms. `candidates` gives about so many rows, and `whole` what is
-    /// assembled from the coefficient on all of the mesh.
+    /// `candidates` gives about so many rows, and `whole` what is assembled from the coefficient on all of the mesh.
     pub(super) fn interpolate(
         &self,
         candidates: &dyn Fn(usize) -> Result<Vec<Candidates>>,
         whole: &dyn Fn(&[f64]) -> Result<Vector>,
-    ) -> Result<(Interpolant, Vec<Vec<f64>>)> {
+    ) -> Result<Found> {
         let (varying, tolerance) = (self.varying(), self.interpolation_tolerance);
-        for (rows, count) in ATTEMPTS {
-            let mut samples = varying.low_discrepancy(count)?;
-            samples.extend((varying.ranges.len() <= 6).then(|| varying.grid(2)).transpose()?.unwrap_or_default());
-            let Some((interpolant, chosen)) = eliminate(&candidates(rows)?, &samples, tolerance)? else { break };
-            let chosen = Vec::from_iter(chosen.into_iter().map(|at| samples[at].clone()));
-            let terms = chosen.iter().map(|values| whole(values)).collect::<Result<Vec<_>>>()?;
-            let mut largest = terms.iter().try_fold(0_f64, |largest, term| Result::Ok(largest.max(term.norm()?)))?;
-            let mut worst = 0_f64;
-            for values in varying.random(CHECKS.0, 0)? {
-                let mut miss = whole(&values)?;
-                largest = largest.max(miss.norm()?);
-                interpolant
-                    .at(&values)
-                    .iter()
-                    .zip(&terms)
-                    .try_for_each(|(weight, term)| miss.add_scaled(-weight, term))?;
-                worst = worst.max(miss.norm()?);
-            }
-            if worst <= CHECKS.1 * tolerance * largest {
-                return Ok((interpolant, chosen));
+        for goal in [true, false].map(|is_each| Goal { tolerance, is_each }) {
+            for (rows, count) in ATTEMPTS {
+                let mut samples = varying.low_discrepancy(count)?;
+                samples.extend((varying.ranges.len() <= 6).then(|| varying.grid(2)).transpose()?.unwrap_or_default());
+                let Some(found) = self.fit(&candidates(rows)?, samples, goal)? else { break };
+                if self.holds_everywhere(&found, whole, goal)? {
+                    return Ok(found);
+                }
             }
         }
         bail!(
@@ -68,65 +49,59 @@ impl Statement<'_> {
              ranges or raise Reduction::interpolation_tolerance"
         )
     }
-}
 
-/// The interpolant and its samples, unless it would have too many terms.
-fn eliminate(sets: &[Candidates], samples: &[Vec<f64>], tolerance: f64) -> Result<Option<(Interpolant, Vec<usize>)>> {
-    let column = |values: &Vec<f64>| -> Vec<f64> {
-        sets.iter().flat_map(|set| set.formula.evaluate(values, &[set.data.as_slice()], set.data.nrows())).collect()
-    };
-    let mut columns: Vec<Vec<f64>> = samples.par_iter().map(column).collect();
-    if let Some(at) = columns.iter().position(|column| !column.iter().all(|value| value.is_finite())) {
-        bail!(NotFinite, "a coefficient is NaN or infinite somewhere for {:?}; check the ranges", samples[at]);
-    }
-    // The set, the output and the point of each row.
-    let rows = sets.iter().enumerate().flat_map(|(at, set)| {
-        (0..set.classes.len()).flat_map(move |output| (0..set.data.nrows()).map(move |point| (at, output, point)))
-    });
-    let rows = Vec::from_iter(rows);
-    let sizes: Vec<f64> =
-        (0..rows.len()).into_par_iter().map(|row| columns.iter().fold(0.0, |all, it| it[row].abs().max(all))).collect();
-    let (class, mut units) = (
-        |&(set, output, _): &(usize, usize, usize)| (set, sets[set].classes[output]),
-        std::collections::BTreeMap::new(),
-    );
-    for (row, size) in rows.iter().zip(sizes) {
-        let unit = units.entry(class(row)).or_insert(f64::MIN_POSITIVE);
-        *unit = size.max(*unit);
-    }
-    let scales = Vec::from_iter(rows.iter().map(|row| 1.0 / units[&class(row)]));
-    let peak = |column: &[f64]| {
-        let sizes = column.iter().zip(&scales).map(|(value, scale)| (value * scale).abs()).enumerate();
-        sizes.fold((0, 0.0), |best, own| if own.1 > best.1 { own } else { best })
-    };
-    let (mut peaks, mut pivots): (Vec<_>, _) = (columns.par_iter().map(|column| peak(column)).collect(), Vec::new());
-    // Each step's column over its pivot, and its row.
-    let mut steps = Vec::<(Vec<f64>, Vec<f64>)>::new();
-    while let Some(sample) =
-        (0..samples.len()).max_by(|&a, &b| peaks[a].1.total_cmp(&peaks[b].1)).filter(|&at| peaks[at].1 > tolerance)
-    {
-        if pivots.len() == MOST_TERMS {
-            return Ok(None);
+    /// Adds samples near those that are missed, until no new one is.
+    fn fit(&self, sets: &[Candidates], mut samples: Vec<Vec<f64>>, goal: Goal) -> Result<Option<Found>> {
+        let mut generator = fastrand::Rng::with_seed(0);
+        for round in 1..=ROUNDS as u64 {
+            let Some(elimination) = Elimination::new(sets, &samples, goal)? else { break };
+            let (tried, chosen) = (self.trials(round)?, Vec::from_iter(elimination.samples()));
+            let missed =
+                elimination.misses(&tried).into_iter().zip(tried).filter(|it| it.0 > CHECKS.1 * goal.tolerance);
+            let mut missed = Vec::from_iter(missed);
+            if missed.is_empty() {
+                return Ok(Some((elimination.interpolant(), chosen.iter().map(|&at| samples[at].clone()).collect())));
+            }
+            missed.sort_by(|a, b| b.0.total_cmp(&a.0));
+            for (_, sample) in missed.into_iter().take(TAKEN.0) {
+                // A relative has the same time, and half of the same parameters.
+                for other in self.parameters.random(TAKEN.1, generator.u64(..))? {
+                    let mut relative = sample.clone();
+                    relative.iter_mut().zip(other).filter(|_| generator.bool()).for_each(|(own, other)| *own = other);
+                    samples.push(relative);
+                }
+                samples.push(sample);
+            }
         }
-        let row = peaks[sample].0;
-        let lower = Vec::from_iter(columns[sample].iter().map(|value| value / columns[sample][row]));
-        let upper = Vec::from_iter(columns.iter().map(|column| column[row]));
-        columns.par_iter_mut().zip(&upper).zip(&mut peaks).for_each(|((column, factor), own)| {
-            column.iter_mut().zip(&lower).for_each(|(value, lower)| *value -= factor * lower);
-            *own = peak(column);
-        });
-        peaks[sample].1 = 0.0;
-        steps.push((lower, upper));
-        pivots.push((row, sample));
+        Ok(None)
     }
-    let entry = |i: usize, j: usize| if i > j { steps[j].0[pivots[i].0] } else { steps[i].1[pivots[j].1] };
-    let points = sets.iter().enumerate().filter_map(|(at, set)| {
-        let own = Vec::from_iter(pivots.iter().map(|pivot| rows[pivot.0]).enumerate().filter(|(_, row)| row.0 == at));
-        let data = DMatrix::from_fn(own.len(), set.data.ncols(), |point, input| set.data[(own[point].1.2, input)]);
-        let picks = Vec::from_iter(own.iter().map(|&(place, (_, output, _))| [output, place]));
-        (!own.is_empty()).then(|| Points { formula: set.formula.clone(), data, picks })
-    });
-    let interpolant =
-        Interpolant { points: points.collect(), factors: DMatrix::from_fn(pivots.len(), pivots.len(), entry) };
-    Ok(Some((interpolant, pivots.iter().map(|pivot| pivot.1).collect())))
+
+    /// Random samples. Those of a transient problem have every time at which a step reads anything.
+    fn trials(&self, seed: u64) -> Result<Vec<Vec<f64>>> {
+        let Kind::Transient(steps) = self.kind else { return self.parameters.random(TRIED, seed) };
+        let share = match steps.scheme {
+            Scheme::Theta(theta) => theta,
+            Scheme::GeneralisedAlpha(radius) => Scheme::alpha_shares(radius)[0],
+            _ => 1.0,
+        };
+        let inside = (0..steps.count).filter(|_| share < 1.0).map(|step| step as f64 * steps.dt + share * steps.dt);
+        let times = (0..=steps.count).map(|step| step as f64 * steps.dt).chain(inside);
+        let samples = self.parameters.random(TRIED.max(times.clone().count()), seed)?;
+        Ok(samples.into_iter().zip(times.cycle()).map(|(sample, time)| [sample, vec![time]].concat()).collect())
+    }
+
+    /// Whether the terms give the whole assembly for new samples.
+    fn holds_everywhere(&self, found: &Found, whole: &dyn Fn(&[f64]) -> Result<Vector>, goal: Goal) -> Result<bool> {
+        let terms = found.1.iter().map(|values| whole(values)).collect::<Result<Vec<_>>>()?;
+        let largest = terms.iter().try_fold(0_f64, |largest, term| Result::Ok(largest.max(term.norm()?)))?;
+        for values in self.varying().random(CHECKS.0, 0)? {
+            let mut miss = whole(&values)?;
+            let unit = miss.norm()?.max(if goal.is_each { 0.0 } else { largest });
+            found.0.at(&values).iter().zip(&terms).try_for_each(|(weight, term)| miss.add_scaled(-weight, term))?;
+            if miss.norm()? > CHECKS.1 * goal.tolerance * unit {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }

@@ -2,6 +2,7 @@
 
 mod cells;
 mod certify;
+mod elimination;
 mod greedy;
 mod interpolation;
 mod nnls;
@@ -266,6 +267,13 @@ impl<'a> Reduction<'a> {
     #[must_use]
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { full: self.full.tolerance(tolerance), ..self }
+    }
+
+    /// Declares the constants and rigid motions that nothing holds, as [`LinearProblem::floating`] does. Eigenproblems need
+    /// no such thing.
+    #[must_use]
+    pub fn floating(self) -> Self {
+        Self { full: self.full.floating(), ..self }
     }
 
     /// The relative error to which coefficients that do not split are interpolated: 1e-6 by default.

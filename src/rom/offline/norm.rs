@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use super::saddle::ranked_parts;
 use super::{Full, Statement};
 use crate::assembly::{Inputs, assemble_matrix};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::form::functions::{grad, inner};
-use crate::form::{Form, dx};
+use crate::form::{Form, derivative, dx};
 use crate::problem::{Admissible, Dual};
 use crate::rom::online::Kind;
 use crate::solver::Solver;
+use crate::space::Field;
 use crate::sparse::Matrix;
-use crate::vector::Vector;
+use crate::vector::{Entrywise, Vector};
 
 /// The relative residual of a Riesz representative. It decides how small an error can be estimated.
 const TOLERANCE: f64 = 1e-13;
@@ -35,10 +37,42 @@ impl Statement<'_> {
     pub(super) fn is_semidefinite(&self, form: Form, inputs: &Inputs) -> Result<bool> {
         self.quadratures(form)?.iter().try_fold(true, |all, set| Ok(all && set.is_semidefinite(inputs)?))
     }
+
+    /// The product of H¹ in one part, or that of L² if the part is `rough` or has no gradient.
+    fn product(&self, index: usize, rough: bool) -> Result<Form> {
+        let (space, mesh, element) = (&self.space, self.space.mesh(), self.space.part(index)?.element());
+        let [u, v] = [space.trial(), space.test()]
+            .map(|it| if space.is_mixed() { it.part_of(space.element(), index) } else { it });
+        let mass = inner(u, v) / mesh.measure()?.powf(2.0 / mesh.dimension() as f64);
+        let is_smooth = !rough && element.is_continuous() && element.piola().is_none();
+        Ok(if is_smooth { mass + inner(grad(u), grad(v)) } else { mass } * dx())
+    }
+
+    /// The parts' products, each scaled to the diagonal of its block of the operator, or a multiplier's to that of its Schur
+    /// complement. So no part's unit hides another.
+    fn balanced(&self, operator: Option<Matrix>) -> Result<Form> {
+        let Some(operator) = operator else {
+            return (0..self.space.parts().count()).map(|index| self.product(index, false)).sum();
+        };
+        let (diagonal, mut form) = (operator.diagonal()?, Form::zero());
+        let mut inverses = Vector::zeros(diagonal.device(), diagonal.len())?;
+        for (index, unknowns) in ranked_parts(&self.space, &diagonal)? {
+            let (own, schur) = (diagonal.slice(unknowns.clone())?, operator.round_trips(&unknowns, &inverses)?);
+            let sizes = [own.sum()?.abs(), schur.sum()?.abs()];
+            if sizes[0] >= sizes[1] {
+                inverses.place(unknowns.start, &own.mapped(Entrywise::Inverse)?)?;
+            }
+            let product = self.product(index, sizes[0] < sizes[1])?;
+            let weight =
+                (sizes[0] + sizes[1]) / assemble_matrix(&self.space, product, &Inputs::new())?.diagonal()?.sum()?;
+            form += if weight.is_normal() { weight } else { 1.0 } * product;
+        }
+        Ok(form)
+    }
 }
 
 impl Norm {
-    pub(super) fn new(statement: &Statement, full: &mut Full) -> Result<Self> {
+    pub(super) fn new(statement: &Statement, admissible: &Admissible, full: &mut Full) -> Result<Self> {
         let (space, inputs) = (&statement.space, statement.at_centre()?);
         let shifts = match (statement.kind, full) {
             (Kind::Transient(steps), _) => {
@@ -53,22 +87,22 @@ impl Norm {
         let energy: Form = statement.operators.iter().zip(&shifts).map(|(&form, &shift)| shift * form).sum();
         if !shifts.is_empty() && statement.is_semidefinite(energy, &inputs)? {
             let matrix = assemble_matrix(space, energy, &inputs)?;
-            if matrix.is_symmetric() {
+            if matrix.is_symmetric() && admissible.dual(energy, &inputs)?.is_regular()? {
                 return Ok(Self { matrix: Arc::new(matrix), shifts, is_energy: true, form: energy, dual: None });
             }
         }
-        let (u, v, mesh) = (space.trial(), space.test(), space.mesh());
-        let is_smooth =
-            space.parts().all(|(part, _)| part.element().is_continuous() && part.element().piola().is_none());
-        let mass = inner(u, v) / mesh.measure()?.powf(2.0 / mesh.dimension() as f64);
-        let form = if is_smooth { mass + inner(grad(u), grad(v)) } else { mass } * dx();
-        Ok(Self {
-            matrix: Arc::new(assemble_matrix(space, form, &inputs)?),
-            shifts,
-            is_energy: false,
-            form,
-            dual: None,
-        })
+        let operator = space.is_mixed().then(|| match statement.unknown {
+            Some(unknown) => {
+                let tangent = derivative(statement.load, unknown, space.trial());
+                assemble_matrix(space, tangent, &inputs.clone().field(unknown, &Field::zeros(space)?))
+            }
+            None => assemble_matrix(space, energy, &inputs),
+        });
+        // A tangent need not exist at rest.
+        let operator = operator.filter(|it| !it.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::NotFinite));
+        let form = statement.balanced(operator.transpose()?)?;
+        let matrix = Arc::new(assemble_matrix(space, form, &inputs)?);
+        Ok(Self { matrix, shifts, is_energy: false, form, dual: None })
     }
 
     pub(super) fn of(&self, vector: &Vector) -> Result<f64> {

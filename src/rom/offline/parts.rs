@@ -41,12 +41,13 @@ impl Parts {
         let output = |(name, form): &(String, Form)| {
             statement.vector_terms(*form).map_err(|it| it.within(format_args!("the output {name:?}")))
         };
+        let admissible = Admissible::new(&statement.space, &statement.constraints)?;
         let mut parts = Self {
-            admissible: Admissible::new(&statement.space, &statement.constraints)?,
             operators: statement.operators.iter().map(|&form| statement.matrix_terms(form)).collect::<Result<_>>()?,
             load: statement.vector_terms(load)?,
             outputs: statement.outputs.iter().map(output).collect::<Result<_>>()?,
-            norm: Norm::new(statement, full)?,
+            norm: Norm::new(statement, &admissible, full)?,
+            admissible,
             nonlinear,
             lifts: Vec::new(),
         };

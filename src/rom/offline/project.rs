@@ -1,6 +1,6 @@
 //! Galerkin projection.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nalgebra::DMatrix;
 
@@ -10,13 +10,17 @@ use super::{Parts, Reduction, Statement};
 use crate::assembly::VectorAssembler;
 use crate::dense::Dense;
 use crate::device::Scalar;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::rom::online::{Cubature, Expansion, Kind, Sum};
 use crate::rom::orthonormal::{Orthonormal, apply, download, upload, weighted_qr};
 use crate::rom::shelf::Budget;
 use crate::rom::{Basis, ReducedModel};
 use crate::space::Field;
 use crate::sparse::Matrix;
+use crate::vector::Vector;
+
+/// The share by which the terms of two projections of one problem may differ.
+const SAME: f64 = 1e-8;
 
 impl Reduction<'_> {
     /// The model on a basis. It has no [estimate](ReducedModel::estimate) until it is [certified](Self::certify).
@@ -53,14 +57,9 @@ pub(super) fn reduced(matrix: &Matrix, functions: &Dense) -> Result<DMatrix<f64>
 impl Parts {
     /// Modes that are orthonormal in the norm and span a basis, and the coefficients of its vectors in them.
     fn modes_of(&mut self, statement: &Statement, basis: &Basis) -> Result<(Dense, DMatrix<f64>)> {
-        let (space, mut vectors) = (&statement.space, basis.vectors.try_clone()?);
+        let (space, vectors) = (&statement.space, self.made_admissible(basis.vectors.try_clone()?)?);
         if basis.is_empty() {
             return Ok((vectors, DMatrix::default()));
-        }
-        for column in 0..basis.len() {
-            let mut mode = vectors.column(column)?;
-            self.admissible.extend(&mut mode)?;
-            vectors.set_column(column, &mode)?;
         }
         let (device, label, norm) = (vectors.device(), basis.labels[0].as_slice(), self.norm.matrix.clone());
         let first = || {
@@ -138,23 +137,58 @@ impl Parts {
             estimator: None,
             cubature: Cubature::default(),
             history: Vec::new(),
-            expansion: Some(Arc::new(Expansion { space: statement.space.clone(), vectors: functions })),
+            expansion: Some(Arc::new(Expansion {
+                space: statement.space.clone(),
+                vectors: functions,
+                norm: Arc::downgrade(&self.norm.matrix),
+            })),
+            triangles: OnceLock::new(),
         })
     }
 
-    /// The functions of a model, if it is one of this problem's.
+    /// The functions of a model, if it is one of this problem's. One that was made elsewhere is projected again.
     pub(super) fn functions_of<'a>(&self, statement: &Statement, model: &'a ReducedModel) -> Result<&'a Dense> {
-        let Expansion { space, vectors } = model.expansion()?;
-        let own = self.operators.iter().map(|terms| &terms.weights).chain(self.lifts.iter().map(|lifts| &lifts.0));
-        let own = own.chain(self.outputs.iter().chain([&self.load]).map(|terms| &terms.weights));
-        let given = model.operators.iter().map(|sum| &sum.weights).chain(&model.lifts);
-        let given = given.chain(model.outputs.iter().chain([&model.load]).map(|sum| &sum.weights));
-        let key = |weights: &crate::rom::online::Weights| (weights.len(), weights.formula.words());
-        let is_same =
-            space.same_as(&statement.space) && model.kind == statement.kind && own.map(key).eq(given.map(key));
-        if !is_same || !model.parameters.ranges().eq(statement.parameters.ranges()) {
-            bail!(Argument, "the model comes from another reduction, or from this one with other settings");
+        let Expansion { space, vectors, norm } = model.expansion()?;
+        if norm.ptr_eq(&Arc::downgrade(&self.norm.matrix)) {
+            return Ok(vectors);
+        }
+        let refusal =
+            || error!(Argument, "the model comes from another reduction, or from this one with other settings");
+        let is_alike = space.same_as(&statement.space) && model.kind == statement.kind;
+        if !is_alike || !model.parameters.ranges().eq(statement.parameters.ranges()) {
+            return Err(refusal());
+        }
+        let modes = vectors.block(0..vectors.rows(), model.lift_count()..model.gram.nrows())?;
+        let own = self.project(statement, self.made_admissible(modes)?)?;
+        let [own_sums, sums] =
+            [&own, model].map(|it| Vec::from_iter(it.operators.iter().chain([&it.load]).chain(&it.outputs)));
+        let [own_weights, weights] = [(&own, &own_sums), (model, &sums)].map(|(model, sums)| {
+            Vec::from_iter(
+                sums.iter().map(|sum| &sum.weights).chain(&model.lifts).map(|it| (it.len(), it.formula.words())),
+            )
+        });
+        let agree = |a: &DMatrix<f64>, b: &DMatrix<f64>| {
+            a.shape() == b.shape()
+                && a.column_iter().zip(b.column_iter()).all(|(a, b)| (a - b).amax() <= SAME * a.amax())
+        };
+        if own_weights != weights || !own_sums.iter().zip(sums).all(|(a, b)| agree(&a.terms, &b.terms)) {
+            return Err(refusal());
+        }
+        for (column, lift) in self.lifts.iter().flat_map(|lifts| &lifts.1).enumerate() {
+            if Vector::sum_of(&[(1.0, lift), (-1.0, &vectors.column(column)?)])?.max_abs()? > SAME * lift.max_abs()? {
+                return Err(refusal());
+            }
         }
         Ok(vectors)
+    }
+
+    /// Makes each column meet the constraints with the value 0.
+    fn made_admissible(&self, mut modes: Dense) -> Result<Dense> {
+        for column in 0..modes.columns() {
+            let mut mode = modes.column(column)?;
+            self.admissible.extend(&mut mode)?;
+            modes.set_column(column, &mode)?;
+        }
+        Ok(modes)
     }
 }

@@ -4,13 +4,15 @@
 //! part of a mode therefore becomes a mode of its own, and each but the leading part brings its supremizer: the function
 //! of the other parts on which it acts most.
 
+use std::ops::Range;
+
 use super::{Parts, Statement};
 use crate::assembly::assemble_matrix;
 use crate::dense::Dense;
 use crate::error::Result;
 use crate::form::{Form, derivative};
 use crate::rom::orthonormal::Orthonormal;
-use crate::space::Field;
+use crate::space::{Field, Space};
 use crate::sparse::Matrix;
 use crate::vector::Vector;
 
@@ -20,8 +22,18 @@ const DEPENDENT: f64 = 1e-12;
 pub(super) struct Saddle {
     /// The operator at the centre of the ranges, or a tangent.
     matrix: Matrix,
-    /// The unknowns of each part. The first is the largest that has a block on the diagonal.
-    parts: Vec<std::ops::Range<usize>>,
+    /// The unknowns of each part, the leading one first.
+    parts: Vec<Range<usize>>,
+}
+
+/// The index and the unknowns of each part: those that have a diagonal first, and of those the largest.
+pub(super) fn ranked_parts(space: &Space, diagonal: &Vector) -> Result<Vec<(usize, Range<usize>)>> {
+    let mut ranked = Vec::new();
+    for (index, own) in space.parts().map(|(part, first)| first..first + part.unknowns()).enumerate() {
+        ranked.push((diagonal.slice(own.clone())?.max_abs()? > 0.0, (index, own)));
+    }
+    ranked.sort_by_key(|(has_block, (_, own))| std::cmp::Reverse((*has_block, own.len())));
+    Ok(ranked.into_iter().map(|it| it.1).collect())
 }
 
 impl Saddle {
@@ -42,12 +54,8 @@ impl Saddle {
                 assemble_matrix(space, form, &statement.at_centre()?)?
             }
         };
-        let (diagonal, mut ranked) = (matrix.diagonal()?, Vec::new());
-        for own in space.parts().map(|(part, first)| first..first + part.unknowns()) {
-            ranked.push((diagonal.slice(own.clone())?.max_abs()? > 0.0, own));
-        }
-        ranked.sort_by_key(|(has_block, own)| std::cmp::Reverse((*has_block, own.len())));
-        Ok(Some(Self { matrix, parts: ranked.into_iter().map(|it| it.1).collect() }))
+        let parts = ranked_parts(space, &matrix.diagonal()?)?.into_iter().map(|it| it.1).collect();
+        Ok(Some(Self { matrix, parts }))
     }
 
     /// Adds what a mode brings. A supremizer comes before its function, so the first of the modes are stable too.

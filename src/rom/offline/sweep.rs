@@ -1,11 +1,14 @@
 //! Solutions of the full problem for many samples.
 
 use super::{Reduction, Statement};
-use crate::error::{ErrorKind, Result, bail};
+use crate::dense::Dense;
+use crate::error::{ErrorKind, Result, error};
 use crate::problem::{EigenProblem, LinearProblem, NonlinearProblem, Scheme, TransientProblem};
 use crate::progress::Progress;
 use crate::rom::Snapshots;
 use crate::rom::online::Kind;
+use crate::rom::orthonormal::Orthonormal;
+use crate::rom::shelf::Budget;
 use crate::solver::Solver;
 use crate::space::Field;
 
@@ -45,6 +48,15 @@ impl Full {
 
     pub(super) fn scheme(self, scheme: Scheme) -> Self {
         if let Self::Transient(it) = self { Self::Transient(Box::new(it.scheme(scheme))) } else { self }
+    }
+
+    pub(super) fn floating(self) -> Self {
+        match self {
+            Self::Steady(it) => Self::Steady(Box::new(it.floating())),
+            Self::Nonlinear(it) => Self::Nonlinear(Box::new(it.floating())),
+            Self::Transient(it) => Self::Transient(Box::new(it.floating())),
+            Self::Modal(_) => self,
+        }
     }
 
     /// Hands each solution for a sample to `take`.
@@ -137,7 +149,7 @@ impl Statement<'_> {
 
 impl Reduction<'_> {
     /// Solves the full problem for each sample, and adds the solutions to the snapshots. Those that are there already are
-    /// not solved again, but for the first, which shows whether they are this problem's.
+    /// not solved again, but for the largest, which shows whether they are this problem's. In a folder, all must be.
     ///
     /// A label is the sample, followed by the time or by the index of the eigenvalue. A steady solve starts from the
     /// snapshot of the nearest sample. After an error, the snapshots so far are still there.
@@ -146,18 +158,21 @@ impl Reduction<'_> {
         statement.check()?;
         snapshots.check_space(&statement.space)?;
         samples.iter().try_for_each(|sample| statement.parameters.is_outside(sample.as_ref()).map(drop))?;
-        let (mut progress, mut is_confirmed) = (Progress::new(statement.solver.shows_progress()), snapshots.is_empty());
+        let count = statement.parameters.ranges.len();
+        let is_ours = |label: &[f64]| {
+            statement.check_label(label).is_ok()
+                && (snapshots.folder.is_some() || samples.iter().any(|sample| *sample.as_ref() == label[..count]))
+        };
+        let ours = (0..snapshots.len()).filter(|&at| is_ours(&snapshots.labels[at]));
+        if let Some(largest) = ours.max_by(|&a, &b| snapshots.sizes[a].total_cmp(&snapshots.sizes[b])) {
+            confirm(statement, full, &snapshots.labels[largest][..count], snapshots)?;
+        }
+        let mut progress = Progress::new(statement.solver.shows_progress());
         for (index, sample) in samples.iter().map(AsRef::as_ref).enumerate() {
             progress
                 .update(index as f64 / samples.len() as f64, || format!("sample {} of {}", index + 1, samples.len()));
             let labels = statement.labels(sample);
-            let stored =
-                Vec::from_iter(labels.iter().map_while(|label| snapshots.labels.iter().position(|own| own == label)));
-            if !stored.is_empty() && !std::mem::replace(&mut is_confirmed, true) {
-                // The modes of a repeated value are arbitrary, and the lowest value is seldom one.
-                let count = if let Kind::Modal(_) = statement.kind { 1 } else { stored.len() };
-                confirm(statement, full, sample, snapshots, &stored[..count])?;
-            }
+            let stored = places(&labels, snapshots);
             if labels.is_empty() || stored.len() < labels.len() {
                 let known =
                     snapshots.labels.iter().map(Vec::as_slice).enumerate().filter(|it| it.1.len() == sample.len());
@@ -171,27 +186,38 @@ impl Reduction<'_> {
     }
 }
 
-/// Refuses stored snapshots that a solve does not give again.
-fn confirm(
-    statement: &Statement,
-    full: &mut Full,
-    sample: &[f64],
-    snapshots: &Snapshots,
-    stored: &[usize],
-) -> Result<()> {
-    let (mut left, mut worst, mut largest) = (stored.iter(), 0_f64, 0_f64);
-    full.run(statement, sample, Some((sample.to_vec(), snapshots.field(stored[0])?)), &mut |field| {
-        let Some(&index) = left.next() else { return Ok(()) };
-        let mut difference = snapshots.shelf.get(index)?;
-        difference.add_scaled(-1.0, field.vector())?;
-        (worst, largest) = (worst.max(difference.max_abs()?), largest.max(field.vector().max_abs()?));
-        Ok(())
-    })?;
-    if worst > SAME * largest {
-        bail!(
+/// Where the snapshots with the first of these labels are.
+fn places(labels: &[Vec<f64>], snapshots: &Snapshots) -> Vec<usize> {
+    labels.iter().map_while(|label| snapshots.labels.iter().position(|own| own == label)).collect()
+}
+
+/// Refuses a sample's stored snapshots if a solve does not give them again.
+fn confirm(statement: &Statement, full: &mut Full, sample: &[f64], snapshots: &Snapshots) -> Result<()> {
+    let refusal = || {
+        error!(
             Argument,
             "the snapshots for {sample:?} are those of another problem; start with none, or in an empty folder"
-        );
+        )
+    };
+    let stored = places(&statement.labels(sample), snapshots);
+    let first = snapshots.field(*stored.first().ok_or_else(refusal)?)?;
+    let (guess, device) = (Some((sample.to_vec(), first.try_clone()?)), &snapshots.shelf.device);
+    let (mut left, mut worst, mut largest) = (stored.iter(), 0_f64, first.vector().max_abs()?);
+    if let Kind::Modal(_) = statement.kind {
+        // The modes of a repeated value are arbitrary, but for their span.
+        let mut span = Orthonormal::new(device, snapshots.shelf.rows, None, &Budget::of(device));
+        full.run(statement, sample, guess, &mut |mode| span.extend(1, &mut |_| mode.vector().try_clone()).map(drop))?;
+        let mut rest = Dense::from_columns(&[first.vector()])?;
+        span.reject(&mut rest)?;
+        worst = rest.column(0)?.max_abs()?;
+    } else {
+        full.run(statement, sample, guess, &mut |field| {
+            let Some(&index) = left.next() else { return Ok(()) };
+            let mut difference = snapshots.shelf.get(index)?;
+            difference.add_scaled(-1.0, field.vector())?;
+            (worst, largest) = (worst.max(difference.max_abs()?), largest.max(snapshots.sizes[index]));
+            Ok(())
+        })?;
     }
-    Ok(())
+    if worst > SAME * largest { Err(refusal()) } else { Ok(()) }
 }

@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, Vector3};
 
 use super::Statement;
-use super::interpolation::Candidates;
+use super::elimination::Candidates;
 use crate::assembly::{Inputs, MatrixAssembler, Quadrature, VectorAssembler};
 use crate::error::Result;
 use crate::form::{Affine, Expr, Form, Splitter};

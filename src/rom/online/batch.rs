@@ -18,9 +18,12 @@ const KERNELS: Source = source!("rom/batch.cu");
 /// The samples whose weights or answers the host holds at once. It prepares the next while a GPU works on these.
 const CHUNK: usize = 1 << 15;
 
-/// The threads of a system, and the most systems that are worked on outside shared memory at once.
+/// The threads of a system, and the entries of those that are worked on outside shared memory at once.
 const THREADS: usize = 256;
-const BLOCKS: usize = 256;
+const ROOM: usize = 1 << 25;
+
+/// The columns of a triangle that the kernel eliminates together.
+const PANEL: usize = 4;
 
 /// The answers for many samples. Their states stay on the device that found them.
 pub struct Batch {
@@ -119,23 +122,24 @@ impl ReducedModel {
             (self.gram.nrows(), self.size(), [&self.operators[0].weights, &self.load.weights, &self.lifts[0]]);
         let (matrices, loads) =
             (device.upload(self.operators[0].terms.as_slice())?, device.upload(self.load.terms.as_slice())?);
-        // A system and its right-hand side, with an odd distance between columns.
-        let entries = (size | 1) * (size + 1);
-        let fits = entries * size_of::<f64>() + 1024 <= gpu.shared_limit();
-        let room = (!fits).then(|| device.scratch::<f64>(BLOCKS * entries)).transpose()?;
+        let triangles = self.is_symmetric.then(|| device.upload(self.triangles().as_slice())).transpose()?;
+        // The entries of a whole system, with an odd distance between columns, and those of a triangle and its panel.
+        let (whole, packed) = ((size | 1) * (size + 1), size * (size + 3) / 2 + PANEL * (size + 1));
+        let holds = |entries: usize, blocks: usize| blocks * (entries * size_of::<f64>() + 1024) <= gpu.shared_limit();
+        let shared = if holds(whole, if self.is_symmetric { 4 } else { 1 }) { whole.max(packed) } else { packed };
+        let shared = if holds(shared, 1) { shared } else { 0 };
+        let blocks = if shared < whole { ROOM.div_ceil(whole) } else { CHUNK }.min(samples.len());
+        let room = (shared < whole).then(|| device.scratch::<f64>(blocks * whole.max(packed))).transpose()?;
         let (mut states, mut failed) =
             (device.scratch::<f64>(width * CHUNK.min(samples.len()))?, device.scratch::<u64>(1)?);
         failed.fill_bytes(u8::MAX)?;
-        let sizes = [width, size].into_iter().chain(sets.map(Weights::len)).chain([self.is_symmetric.into()]);
+        let sizes = [width, size].into_iter().chain(sets.map(Weights::len)).chain([shared, whole.max(packed)]);
         let sizes = Vec::from_iter(sizes.map(|size| size as u64));
         for chunk in panels(samples.len(), CHUNK) {
             let all =
                 |sample: &[f64]| Ok(sets.map(|set| set.at(sample)).into_iter().collect::<Result<Vec<_>>>()?.concat());
             let weights = device.upload(each(&samples[chunk.clone()], chunk.start, all)?.concat())?;
-            let grid = match fits {
-                true => Grid::new(chunk.len(), THREADS).shared(entries * size_of::<f64>()),
-                false => Grid::new(chunk.len().min(BLOCKS), THREADS),
-            };
+            let grid = Grid::new(chunk.len().min(blocks), THREADS).shared(shared * size_of::<f64>());
             // SAFETY: the sizes are those of the terms and the weights, and each block has room for a system.
             unsafe {
                 kernel.launch(
@@ -145,6 +149,7 @@ impl ReducedModel {
                         &chunk.start,
                         &chunk.len(),
                         &matrices,
+                        &triangles.as_ref(),
                         &loads,
                         &weights,
                         &room.as_ref(),

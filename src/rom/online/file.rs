@@ -1,7 +1,7 @@
 //! A reduced model in a file. The book states the format.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use nalgebra::DMatrix;
 
@@ -174,7 +174,7 @@ impl ReducedModel {
 
     /// As [`save`](Self::save), with the modes, so that answers can become [`field`](Self::field)s again.
     pub fn save_with_fields(&self, path: impl AsRef<Path>) -> Result<()> {
-        let Expansion { space, vectors } = self.expansion()?;
+        let Expansion { space, vectors, .. } = self.expansion()?;
         let mut archive = self.written_to(space.new_archive(KIND)?);
         (0..self.gram.nrows())
             .try_for_each(|at| space.store(&mut archive, &format!("function.{at}"), &vectors.column(at)?))?;
@@ -199,7 +199,10 @@ impl ReducedModel {
             for (at, name) in (0..model.gram.nrows()).map(|at| (at, format!("function.{at}"))) {
                 vectors.set_column(at, &space.retrieve(archive, &name)?.ok_or_else(|| Archive::lacks(&name))?)?;
             }
-            Ok(Self { expansion: Some(Arc::new(Expansion { space: space.clone(), vectors })), ..model })
+            Ok(Self {
+                expansion: Some(Arc::new(Expansion { space: space.clone(), vectors, norm: Weak::new() })),
+                ..model
+            })
         })
     }
 
@@ -293,6 +296,7 @@ impl ReducedModel {
             },
             history: from.vector("history", None)?,
             expansion: None,
+            triangles: OnceLock::new(),
         };
         model.parameters.check()?;
         model.check_shapes().map(|()| model)

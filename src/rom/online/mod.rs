@@ -9,11 +9,12 @@ mod estimate;
 mod file;
 mod modal;
 mod small;
+mod steady;
 mod sums;
 mod transient;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use nalgebra::{DMatrix, DVector};
 
@@ -22,7 +23,7 @@ pub use batch::Batch;
 pub(super) use cubature::{Cubature, Patch};
 pub use estimate::Estimate;
 pub(super) use estimate::Estimator;
-use small::{Factors, times};
+use small::times;
 pub(super) use sums::{Interpolant, Points, Sum, Weights};
 pub(super) use transient::Steps;
 
@@ -31,6 +32,7 @@ use super::orthonormal::upload;
 use crate::dense::Dense;
 use crate::error::{Result, bail, error};
 use crate::space::{Field, Space};
+use crate::sparse::Matrix;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
@@ -45,6 +47,8 @@ pub(super) enum Kind {
 pub(super) struct Expansion {
     pub(super) space: Space,
     pub(super) vectors: Dense,
+    /// That of the reduction that made them, which knows its own models by it.
+    pub(super) norm: Weak<Matrix>,
 }
 
 /// A problem on a few modes, from a [`Reduction`](super::Reduction) or from a file. The cost of an answer does not depend
@@ -68,6 +72,8 @@ pub struct ReducedModel {
     pub(super) cubature: Cubature,
     pub(super) history: Vec<f64>,
     pub(super) expansion: Option<Arc<Expansion>>,
+    /// Those of a steady, symmetric model's terms on the modes. They are made when first needed.
+    pub(super) triangles: OnceLock<DMatrix<f64>>,
 }
 
 /// One state of an answer, and the equations that gave it.
@@ -148,6 +154,7 @@ impl ReducedModel {
             cubature: self.cubature.leading(width),
             history: Vec::new(),
             expansion: self.expansion.clone(),
+            triangles: OnceLock::new(),
             ..*self
         })
     }
@@ -184,12 +191,7 @@ impl ReducedModel {
             Kind::Transient(steps) => return self.evolve(sample, steps, observe),
             Kind::Modal(count) => return self.vibrate(sample, count, observe),
             Kind::Nonlinear => self.equilibrium(sample)?,
-            Kind::Steady => {
-                let (matrix, lift) =
-                    (self.operators[0].matrix(&self.operators[0].weights.at(sample)?), self.lifted(0, sample)?);
-                let residual = times(&matrix, lift.as_slice()) - self.load.vector(sample)?;
-                Factors::new(&matrix, self.lift_count(), self.is_symmetric).correction(&residual)? + lift
-            }
+            Kind::Steady => self.balance(sample)?,
         };
         observe(Stage { state: &state, mark: None, values: sample, operands: std::slice::from_ref(&state) })
     }
@@ -201,7 +203,7 @@ impl ReducedModel {
 
     /// The field of one of an answer's states, counted from 0: its only one, a time step's, or an eigenvalue's.
     pub fn field(&self, answer: &Answer, state: usize) -> Result<Field> {
-        let Expansion { space, vectors } = self.expansion()?;
+        let Expansion { space, vectors, .. } = self.expansion()?;
         if answer.states.nrows() != self.gram.nrows() || state >= answer.states.ncols() {
             bail!(Argument, "the answer is another model's, or has no state {state}; it has {}", answer.states.ncols());
         }

@@ -1,13 +1,16 @@
 //! Products and factorisations of a reduced model's size, on one thread.
 
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
-use faer::linalg::cholesky::llt;
+use faer::linalg::cholesky::llt::{self, factor::LltParams};
 use faer::linalg::lu::partial_pivoting::factor::lu_in_place;
 use faer::linalg::triangular_solve as triangular;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, Auto, MatMut, MatRef, Par};
 use nalgebra::{DMatrix, DVector};
 
 use crate::error::{Result, bail};
+
+/// The columns that Cholesky's method takes together. On 130 modes, faer's default takes a third longer.
+const BLOCK: usize = 48;
 
 pub(super) fn view(matrix: &DMatrix<f64>) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(matrix.as_slice(), matrix.nrows(), matrix.ncols())
@@ -17,11 +20,15 @@ pub(super) fn column(values: &[f64]) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(values, values.len(), 1)
 }
 
-/// The entries of a product, by columns.
+/// Writes the entries of a product, by columns.
+pub(super) fn multiply(left: MatRef<f64>, right: MatRef<f64>, values: &mut [f64]) {
+    let to = MatMut::from_column_major_slice_mut(values, left.nrows(), right.ncols());
+    faer::linalg::matmul::matmul(to, Accum::Replace, left, right, 1.0, Par::Seq);
+}
+
 pub(super) fn product(left: MatRef<f64>, right: MatRef<f64>) -> Vec<f64> {
     let mut values = vec![0.0; left.nrows() * right.ncols()];
-    let to = MatMut::from_column_major_slice_mut(&mut values, left.nrows(), right.ncols());
-    faer::linalg::matmul::matmul(to, Accum::Replace, left, right, 1.0, Par::Seq);
+    multiply(left, right, &mut values);
     values
 }
 
@@ -46,20 +53,23 @@ impl Factors {
             columns.for_each(|column| values.extend_from_slice(&column[skipped..]));
             values
         };
-        let room = llt::factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default());
-        let mut room = MemBuffer::new(room.or(StackReq::new::<usize>(size)));
-        if is_symmetric {
-            let mut values = copy();
-            let (whole, stack) =
-                (MatMut::from_column_major_slice_mut(&mut values, size, size), MemStack::new(&mut room));
-            if llt::factor::cholesky_in_place(whole, Default::default(), Par::Seq, stack, Default::default()).is_ok() {
-                return Self { values, size, rows: None };
-            }
+        if let Some(factors) = is_symmetric.then(|| Self::cholesky(copy(), size)).flatten() {
+            return factors;
         }
         let (mut values, mut rows, mut inverse) = (copy(), vec![0; size], vec![0; size]);
+        let mut room = MemBuffer::new(StackReq::new::<usize>(size));
         let (whole, stack) = (MatMut::from_column_major_slice_mut(&mut values, size, size), MemStack::new(&mut room));
         lu_in_place(whole, &mut rows, &mut inverse, Par::Seq, stack, Default::default());
         Self { values, size, rows: Some(rows) }
+    }
+
+    /// Those of a square matrix of which only the lower triangle is read, if it is positive definite.
+    pub(super) fn cholesky(mut values: Vec<f64>, size: usize) -> Option<Self> {
+        let blocks = LltParams { recursion_threshold: BLOCK, block_size: BLOCK, ..Auto::<f64>::auto() };
+        let mut room = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, blocks.into()));
+        let (whole, stack) = (MatMut::from_column_major_slice_mut(&mut values, size, size), MemStack::new(&mut room));
+        llt::factor::cholesky_in_place(whole, Default::default(), Par::Seq, stack, blocks.into()).ok()?;
+        Some(Self { values, size, rows: None })
     }
 
     /// The change that cancels the last entries of a residual, and is zero in the first.

@@ -87,7 +87,7 @@ impl ReducedModel {
         let mut state = self.lifted(1, &self.values(sample, 0.0))?;
         let (mut change, mut rates) = (zero.clone(), [zero.clone(), zero.clone()]);
         if let Scheme::GeneralisedAlpha(_) = scheme {
-            rates = self.start(sample, dt, &mut state, &mut equations)?;
+            rates = self.start(sample, scheme.start_factors(dt), dt, &mut state, &mut equations)?;
         }
         for step in 0..count {
             let (start, end) = (step as f64 * dt, (step + 1) as f64 * dt);
@@ -122,15 +122,16 @@ impl ReducedModel {
     fn start(
         &self,
         sample: &[f64],
+        factors: [[f64; 4]; 2],
         dt: f64,
         state: &mut DVector<f64>,
         equations: &mut Equations,
     ) -> Result<[DVector<f64>; 2]> {
-        let (values, h) = (self.values(sample, 0.0), dt / 3.0);
+        let (values, mass) = (self.values(sample, 0.0), &self.operators[2]);
         let first = self.lifted(4, &values)?;
-        let rise = |k: f64| Result::Ok(self.lifted(4, &self.values(sample, k * h))? - &first);
-        let (a, b, c) = (rise(1.0)?, rise(2.0)?, rise(3.0)?);
-        let (rate, mass) = ((&a * 3.0 - &b * 1.5 + &c / 3.0) / h, &self.operators[2]);
+        let rise = |share: f64| Result::Ok(self.lifted(4, &self.values(sample, share * dt))? - &first);
+        let rises = DMatrix::from_columns(&[rise(0.25)?, rise(0.5)?, rise(0.75)?, rise(1.0)?]);
+        let [rate, acceleration] = factors.map(|factors| times(&rises, &factors));
         let mass = mass.matrix(&mass.weights.at(&values)?);
         let impulse = times(&mass, (&rate - self.lifted(3, &values)?).as_slice());
         let response = Factors::new(&mass, self.lift_count(), self.is_symmetric).correction(&impulse)?;
@@ -138,7 +139,7 @@ impl ReducedModel {
         *state += &first;
         // The modes need the values spread over the body, as the first set of lifts has them.
         let (mut given, count) = (DVector::zeros(state.len()), self.lifts[0].len());
-        given.rows_mut(0, count).copy_from(&((b * 4.0 - a * 5.0 - c) / h / h).rows(self.lift_count() - count, count));
+        given.rows_mut(0, count).copy_from(&acceleration.rows(self.lift_count() - count, count));
         let bases = [state.clone(), velocity.clone(), DVector::zeros(state.len())];
         Ok([velocity, equations.solve(&values, &bases, &[0.0, 0.0, 1.0], given)?])
     }

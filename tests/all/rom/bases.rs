@@ -113,7 +113,10 @@ fn a_sweep_goes_on_from_its_folder_and_refuses_that_of_another_problem() {
 
         let form = laplace(&space) * dx();
         let other = gusset::rom::Reduction::steady(&space, form, space.test() * dx(), Dirichlet::zero("xmin"), &ranges);
-        assert_fails(other.unwrap().sweep(&samples, &mut snapshots), ErrorKind::Argument, "another problem");
+        let mut other = other.unwrap();
+        for samples in [&samples, &ranges.random(1, 0).unwrap()] {
+            assert_fails(other.sweep(samples, &mut snapshots), ErrorKind::Argument, "another problem");
+        }
         let linear = Space::new(space.mesh(), Element::lagrange(1)).unwrap();
         assert_fails(open(&linear), ErrorKind::Argument, "another space");
         assert_fails(snapshots.push(&Field::zeros(&linear).unwrap(), &[]), ErrorKind::Argument, "another space");

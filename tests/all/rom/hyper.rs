@@ -2,7 +2,7 @@
 
 use gusset::ErrorKind;
 use gusset::prelude::*;
-use gusset::rom::{Parameters, Pod, Reduction};
+use gusset::rom::{Parameters, Pod, Reduction, Snapshots};
 
 use super::{field, laplace, miss, space};
 use crate::checks::assert_fails;
@@ -28,6 +28,37 @@ fn coefficients_that_do_not_split_are_interpolated_with_terms_that_ignore_the_me
             model.terms()
         });
         assert!(terms[0][0].abs_diff(terms[1][0]) <= 1 && terms[1][0] < 14 && terms[1][1] < 6, "{terms:?}");
+    }
+}
+
+#[test]
+fn a_short_pulse_at_a_place_that_varies_is_not_overlooked() {
+    let (space, place) = (space(&Device::cpu(), CellType::Line2, 20, Element::lagrange(1)), parameter("place"));
+    let (ranges, v) = (Parameters::new().linear(place, 0.1, 0.9), space.test());
+    let spot = exp(-50.0 * (position().at(0) - place).powi(2));
+    let pulse = if_less(abs(time() - 0.101), 0.0005, spot, 0.0) * v * dx();
+    let (mass, stiffness) = (space.trial() * v * dx(), 0.1 * laplace(&space) * dx());
+    let reduction = Reduction::first_order(&space, mass, stiffness, pulse, Dirichlet::zero("xmin"), &ranges);
+    let (mut reduction, mut full) = (reduction.unwrap().steps(0.001, 400), Snapshots::new(&space));
+    let model = reduction.train(&ranges.grid(6).unwrap(), &Pod::new()).unwrap();
+    reduction.sweep(&[[0.37]], &mut full).unwrap();
+    assert!(miss(&model.field(&model.solve(&[0.37]).unwrap(), 110).unwrap(), &full.field(110).unwrap()) < 1e-4);
+}
+
+#[test]
+fn a_coefficient_that_spans_thirteen_decades_is_met_in_each() {
+    let ([energy, slope], x) = (["energy", "slope"].map(parameter), position().at(0));
+    let ranges = Parameters::new().linear(energy, 1.0, 30.0).linear(slope, 0.0, 0.3);
+    for device in devices() {
+        let space = space(&device, CellType::Line2, 16, Element::lagrange(1));
+        let form = exp(-energy / (1.0 + slope * x)) * laplace(&space) * dx();
+        let ends = [Dirichlet::zero("xmin"), Dirichlet::new("xmax", 1.0)];
+        let mut reduction = Reduction::steady(&space, form, Form::zero(), &ends, &ranges).unwrap();
+        let model = reduction.train(&ranges.grid(5).unwrap(), &Pod::new()).unwrap();
+        let mut full = LinearProblem::new(&space, form, Form::zero(), &ends).unwrap();
+        for sample in [[2.0, 0.1], [25.0, 0.2]] {
+            assert!(miss(&field(&model, &sample), &full.solve(&ranges.inputs(&sample).unwrap()).unwrap()) < 1e-4);
+        }
     }
 }
 

@@ -39,6 +39,7 @@ fn a_flow_keeps_its_pressure_in_any_units() {
             let form = Fluid::new(viscosity).stokes([u, p], [v, q], dx()) + porous;
             let mut reduction = Reduction::steady(&space, form, Form::zero(), &inflow(speed), &ranges).unwrap();
             let model = reduction.train(&ranges.low_discrepancy(14).unwrap(), &Pod::new().count(9)).unwrap();
+            assert!(model.estimate(&[20.0, 1.2]).unwrap().relative() < 1e-2);
             assert_follows(&mut reduction, &model, &space, 1e-3);
         }
     }

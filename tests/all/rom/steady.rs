@@ -194,11 +194,12 @@ fn a_batch_equals_its_answers_and_flags_what_is_outside() {
 
 #[test]
 fn a_model_too_large_for_shared_memory_answers_a_batch_too() {
-    for device in devices() {
-        let (space, k) = (space(&device, CellType::Line2, 180, Element::lagrange(1)), parameter("k"));
+    // On an H100, the first fits as a triangle alone.
+    for (device, size) in devices().into_iter().flat_map(|device| [(device.clone(), 131), (device, 250)]) {
+        let (space, k) = (space(&device, CellType::Line2, size, Element::lagrange(1)), parameter("k"));
         let (ranges, mut snapshots, mut generator) =
             (Parameters::new().linear(k, 1.0, 2.0), Snapshots::new(&space), fastrand::Rng::with_seed(0));
-        (0..180).for_each(|_| {
+        (0..size).for_each(|_| {
             snapshots.push(&Field::from_fn(&space, |_, u| u[0] = generator.f64() - 0.5).unwrap(), &[]).unwrap()
         });
         let reduction = Reduction::steady(
@@ -217,6 +218,58 @@ fn a_model_too_large_for_shared_memory_answers_a_batch_too() {
         );
         assert_fails(model.solve_many(&device, &[[1.0], [0.0]]), ErrorKind::Singular, "sample 1");
         assert_fails(model.estimate(&[1.0]), ErrorKind::Argument, "certify");
+    }
+}
+
+#[test]
+fn only_its_own_reduction_certifies_a_model() {
+    let (k, y) = (parameter("k"), position().at(1));
+    let ranges = Parameters::new().linear(k, 1.0, 3.0);
+    for device in devices() {
+        let space = space(&device, CellType::Tri3, 4, Element::lagrange(1));
+        let make = |source: f64, side: &str, value: f64| {
+            let (form, load) = (k * laplace(&space) * dx(), source * space.test() * dx());
+            Reduction::steady(&space, form, load, Dirichlet::new(side, value * y), &ranges).unwrap()
+        };
+        for (value, others) in [
+            (1.0, [make(1.0, "xmin", 5.0), make(2.0, "xmin", 1.0)]),
+            (0.0, [make(1.0, "xmax", 0.0), make(1.0, "xmin", 1.0)]),
+        ] {
+            let model = make(1.0, "xmin", value).train(&ranges.grid(3).unwrap(), &Pod::new().count(1)).unwrap();
+            assert!(
+                make(1.0, "xmin", value).certify(model.clone()).unwrap().estimate(&[2.5]).unwrap().relative() < 1e-6
+            );
+            for mut other in others {
+                assert_fails(other.certify(model.clone()), ErrorKind::Argument, "another reduction");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_floating_body_and_a_slender_one_are_reduced() {
+    let (k, x) = (parameter("k"), position().at(0));
+    let ranges = Parameters::new().linear(k, 1.0, 3.0);
+    for device in devices() {
+        // A unit flux through two layers drops by the sum of their resistances.
+        let space = space(&device, CellType::Line2, 4, Element::lagrange(1));
+        let through = space.test() * ds().on("xmax") - space.test() * ds().on("xmin");
+        let form = if_less(x, 0.5, k, 1.0) * laplace(&space) * dx();
+        let mut reduction =
+            Reduction::steady(&space, form, through, &[], &ranges).unwrap().floating().output("drop", through);
+        let model = reduction.greedy(&ranges.grid(5).unwrap(), 1e-7, 5).unwrap();
+        assert!((model.solve(&[2.5]).unwrap().output("drop").unwrap()[0] - 0.7).abs() < 1e-7);
+
+        // A cantilever's tip sinks by F L³ / (3 E I), and a stiffer root half takes its share off seven eighths of that.
+        let mesh = Mesh::grid(&device, CellType::Quad4, &[100, 1], &[1.0, 2e-3]).unwrap();
+        let beam = Space::new(&mesh, Element::lagrange(2).vector(2)).unwrap();
+        let (solid, tip) = (Isotropic::new(if_less(x, 0.5, k, 1.0), 0.0), beam.test().at(1) / 2e-3 * ds().on("xmax"));
+        let form = solid.plane_stress().stiffness(beam.trial(), beam.test(), dx());
+        let mut reduction =
+            Reduction::steady(&beam, form, tip, Dirichlet::zero("xmin"), &ranges).unwrap().output("tip", tip);
+        let model = reduction.train(&ranges.grid(4).unwrap(), &Pod::new().count(2)).unwrap();
+        let found = model.solve(&[2.5]).unwrap().output("tip").unwrap()[0];
+        assert!((found / (4.0 / 8e-9 * (0.875 / 2.5 + 0.125)) - 1.0).abs() < 1e-3, "{found}");
     }
 }
 

@@ -159,3 +159,60 @@ fn waves_under_periodic_and_tangential_constraints_keep_their_energy() {
         }
     }
 }
+
+#[test]
+fn the_acceleration_of_a_shaken_base_converges_also_across_a_change_of_step() {
+    let shape = cos(1.0 - position().at(0));
+    for device in devices() {
+        let space = bar(&device, 2, 4);
+        let errors = [50, 100].map(|steps| {
+            let mut problem = wave(&space, Form::zero(), Dirichlet::new("xmin", sin(time()) * shape));
+            problem.set_rate(&at(&space, shape, 0.0)).unwrap();
+            run(&mut problem, 2.0, steps);
+            run(&mut problem, 3.0, 2 * steps);
+            (problem.acceleration().unwrap().at(&[0.0]).unwrap()[0] + 3f64.sin() * 1f64.cos()).abs()
+        });
+        assert!(errors[0] < 1e-3 && errors[1] < errors[0] / 3.0, "{errors:?}");
+    }
+}
+
+#[test]
+fn unknowns_with_damping_and_no_mass_keep_the_second_order_and_have_their_rates() {
+    for device in devices() {
+        // The acceleration of u is p, and p relaxes to 1.
+        let space = square(&device, CellType::Quad4, 1, Element::mixed([Element::lagrange(1); 2]));
+        let ([u, p], [v, q], decayed) = (space.trial().split(), space.test().split(), (-1f64).exp());
+        for radius in [1.0, 0.5] {
+            let errors = [40, 80].map(|steps| {
+                let (mass, damping, stiffness) = (u * v * dx(), p * q * dx(), p * (q - v) * dx());
+                let problem = TransientProblem::second_order(&space, mass, damping, stiffness, q * dx(), &[]);
+                let mut problem = problem.unwrap().scheme(Scheme::GeneralisedAlpha(radius));
+                run(&mut problem, 1.0, steps);
+                let [found, rates] = [problem.solution(), problem.rate()].map(|it| it.at(&[0.3, 0.3]).unwrap());
+                (found[0] - 0.5 + decayed).abs() + (found[1] - 1.0 + decayed).abs() + (rates[1] - decayed).abs()
+            });
+            assert_order(radius, errors, 2.0);
+        }
+    }
+}
+
+#[test]
+fn a_spring_with_no_mass_accelerates_with_its_weight() {
+    for device in devices() {
+        let space = bar(&device, 2, 1);
+        let (weight, force) = (space.trial() * space.test() * dirac(&[1.0]), space.test() * dirac(&[1.0]));
+        let problem = TransientProblem::second_order(
+            &space,
+            weight,
+            Form::zero(),
+            forms(&space).1,
+            force,
+            Dirichlet::zero("xmin"),
+        );
+        let mut problem = problem.unwrap();
+        run(&mut problem, 1.0, 100);
+        let [rate, acceleration] =
+            [problem.rate(), problem.acceleration().unwrap()].map(|it| it.at(&[0.5]).unwrap()[0]);
+        assert!((rate - 0.5 * 1f64.sin()).abs() < 1e-4 && (acceleration - 0.5 * 1f64.cos()).abs() < 1e-2);
+    }
+}

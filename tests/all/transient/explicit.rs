@@ -11,10 +11,11 @@ use crate::common::devices;
 /// The lumped masses at some points, from what a unit force there does in a unit of time.
 fn lumps(space: &Space, mass: Form, points: &[&[f64]]) -> Vec<f64> {
     Vec::from_iter(points.iter().map(|point| {
-        let problem = TransientProblem::first_order(space, mass, Form::zero(), space.test() * dirac(point), &[]);
+        let (none, force) = (Form::zero(), space.test() * dirac(point));
+        let problem = TransientProblem::second_order(space, mass, none, none, force, &[]);
         let mut problem = problem.unwrap().scheme(Scheme::Explicit);
         problem.step(1.0, &Inputs::new()).unwrap();
-        problem.solution().at(point).unwrap()[0].recip()
+        problem.rate().at(point).unwrap()[0].recip()
     }))
 }
 
@@ -31,6 +32,27 @@ fn lumps_are_row_sums_or_a_scaled_diagonal_for_each_cell_type_and_integral() {
         let mass = forms(&space).0 + 5.0 * space.trial() * space.test() * dirac(&[0.0, 0.0]);
         let found = lumps(&space, mass, &[&[3.0, 0.0], &[2.0, 0.0], &[0.5, 0.5], &[0.0, 0.0], &[1.0, 0.0]]);
         assert_close(&found, &[1.0 / 19.0, 16.0 / 57.0, 4.0 / 9.0, 5.0 + 1.0 / 36.0, 1.0 / 19.0 + 1.0 / 36.0]);
+    }
+}
+
+#[test]
+fn quadratic_simplices_carry_a_profile_along_exactly() {
+    let (x, wind) = (position().at(0), vector((1.0, 0.0)));
+    let (outflow, inflow) = (max(dot(wind, normal()), 0.0), -min(dot(wind, normal()), 0.0));
+    for device in devices() {
+        for element in [Element::lagrange(2), Element::discontinuous(2)] {
+            let space = square(&device, CellType::Tri3, 3, element);
+            let (u, v) = (space.trial(), space.test());
+            let upwind = (plus(outflow * u) - minus(outflow * u)) * jump(v) * di() + outflow * u * v * ds();
+            let (carried, load) = (upwind - u * dot(wind, grad(v)) * dx(), inflow * (x - time()) * v * ds());
+            let held = [Dirichlet::new("xmin", -time())];
+            let held = &held[..usize::from(element == Element::lagrange(2))];
+            let problem = TransientProblem::first_order(&space, u * v * dx(), carried, load, held);
+            let mut problem = problem.unwrap().scheme(Scheme::Explicit);
+            problem.set_solution(&at(&space, x, 0.0)).unwrap();
+            run(&mut problem, 0.1, 20);
+            assert!(distance(problem.solution(), &at(&space, x - 0.1, 0.0)) < 1e-10, "{element:?}");
+        }
     }
 }
 
