@@ -49,6 +49,11 @@ fn anywhere(axes: usize) -> Setting {
     Setting::in_cell([CellType::Line2, CellType::Tri3, CellType::Tet4][axes - 1], axes)
 }
 
+#[inline(always)]
+fn each<const N: usize>(to: &mut [f64; N], value: impl Fn(usize) -> f64) {
+    to.iter_mut().enumerate().for_each(|(lane, to)| *to = value(lane));
+}
+
 impl Formula {
     /// The numbers in a stored step.
     pub(crate) const WORDS: usize = 5;
@@ -127,32 +132,32 @@ impl Formula {
     }
 
     fn run<const N: usize>(&self, scalars: &[f64], arrays: &[&[f64]], count: usize, values: &mut [f64]) {
-        let mut registers: Vec<[f64; N]> = Vec::with_capacity(self.steps.len());
+        let mut registers = vec![[0.0; N]; self.steps.len()];
         for first in (0..count).step_by(N) {
-            registers.clear();
-            for &step in &self.steps {
-                let each = |op: Arithmetic, a: usize, b: usize| -> [f64; N] {
-                    let (a, b) = (&registers[a], &registers[b]);
-                    match op {
-                        Arithmetic::Add => std::array::from_fn(|lane| a[lane] + b[lane]),
-                        Arithmetic::Sub => std::array::from_fn(|lane| a[lane] - b[lane]),
-                        Arithmetic::Mul => std::array::from_fn(|lane| a[lane] * b[lane]),
-                        op => std::array::from_fn(|lane| op.apply(a[lane], b[lane])),
-                    }
-                };
-                registers.push(match step {
-                    Step::Literal(value) => [value; N],
-                    Step::Input(index) => match index.checked_sub(scalars.len()) {
-                        None => [scalars[index]; N],
-                        Some(index) => std::array::from_fn(|lane| arrays[index][(first + lane).min(count - 1)]),
-                    },
-                    Step::Neg(a) => registers[a].map(|value| -value),
-                    Step::Math(math, a) => registers[a].map(implementation(math).1),
-                    Step::Binary(op, a, b) => each(op, a, b),
-                    Step::Select(all) => std::array::from_fn(|lane| select(all.map(|at| registers[at][lane]))),
-                });
-            }
             let len = N.min(count - first);
+            for (at, &step) in self.steps.iter().enumerate() {
+                let (known, later) = registers.split_at_mut(at);
+                let to = &mut later[0];
+                match step {
+                    Step::Literal(value) => *to = [value; N],
+                    Step::Input(index) => match index.checked_sub(scalars.len()) {
+                        None => *to = [scalars[index]; N],
+                        Some(index) => to[..len].copy_from_slice(&arrays[index][first..first + len]),
+                    },
+                    Step::Neg(a) => each(to, |lane| -known[a][lane]),
+                    Step::Math(math, a) => *to = known[a].map(implementation(math).1),
+                    Step::Binary(op, a, b) => {
+                        let (a, b) = (&known[a], &known[b]);
+                        match op {
+                            Arithmetic::Add => each(to, |lane| a[lane] + b[lane]),
+                            Arithmetic::Sub => each(to, |lane| a[lane] - b[lane]),
+                            Arithmetic::Mul => each(to, |lane| a[lane] * b[lane]),
+                            op => each(to, |lane| op.apply(a[lane], b[lane])),
+                        }
+                    }
+                    Step::Select(all) => each(to, |lane| select(all.map(|at| known[at][lane]))),
+                }
+            }
             for (values, &output) in values.chunks_exact_mut(count).zip(&self.outputs) {
                 values[first..first + len].copy_from_slice(&registers[output][..len]);
             }

@@ -1,12 +1,11 @@
 //! A nonlinear residual from a few weighted cells, and Newton's method on it.
 
-use faer::MatRef;
 use nalgebra::{DMatrix, DVector};
 
 use super::ReducedModel;
-use super::small::{Factors, column, product, times, view};
+use super::patch::{Evaluated, Patch};
+use super::small::Factors;
 use crate::error::{Result, bail};
-use crate::tape::Formula;
 
 /// The last correction, as a share of the state.
 const TOLERANCE: f64 = 1e-8;
@@ -25,48 +24,6 @@ pub(in crate::rom) struct Cubature {
     /// A column for each snapshot: its sample, and its state.
     pub(in crate::rom) samples: DMatrix<f64>,
     pub(in crate::rom) states: DMatrix<f64>,
-}
-
-/// Points with one integrand.
-#[derive(Clone)]
-pub(in crate::rom) struct Patch {
-    pub(in crate::rom) factors: Formula,
-    pub(in crate::rom) slopes: Formula,
-    /// The test and the state of each slope.
-    pub(in crate::rom) pairs: Vec<[usize; 2]>,
-    /// A row for each point.
-    pub(in crate::rom) data: DMatrix<f64>,
-    /// A column for each function, of its values and derivatives as `[slot][point]`. The tests hold the points' weights.
-    pub(in crate::rom) tests: DMatrix<f64>,
-    pub(in crate::rom) states: DMatrix<f64>,
-}
-
-impl Patch {
-    fn evaluate(&self, formula: &Formula, sample: &[f64], state: &DVector<f64>) -> Vec<f64> {
-        formula.evaluate(
-            sample,
-            &[self.data.as_slice(), times(&self.states, state.as_slice()).as_slice()],
-            self.data.nrows(),
-        )
-    }
-
-    fn residual(&self, sample: &[f64], state: &DVector<f64>) -> DVector<f64> {
-        DVector::from_vec(product(view(&self.tests).transpose(), column(&self.evaluate(&self.factors, sample, state))))
-    }
-
-    fn tangent(&self, sample: &[f64], state: &DVector<f64>) -> DMatrix<f64> {
-        let (slopes, points, (rows, width)) =
-            (self.evaluate(&self.slopes, sample, state), self.data.nrows(), self.tests.shape());
-        let mut changes = vec![0.0; rows * width];
-        for (changes, states) in changes.chunks_mut(rows).zip(self.states.as_slice().chunks(self.states.nrows())) {
-            for (&[test, state], slopes) in self.pairs.iter().zip(slopes.chunks(points)) {
-                let terms = changes[test * points..].iter_mut().zip(slopes).zip(&states[state * points..]);
-                terms.for_each(|((change, slope), state)| *change += slope * state);
-            }
-        }
-        let changes = MatRef::from_column_major_slice(&changes, rows, width);
-        DMatrix::from_vec(width, width, product(view(&self.tests).transpose(), changes))
-    }
 }
 
 impl Cubature {
@@ -112,22 +69,25 @@ impl ReducedModel {
 
     fn newton(&self, sample: &[f64], start: &DVector<f64>) -> Result<Option<DVector<f64>>> {
         let (patches, lifts, load) = (&self.cubature.patches, self.lift_count(), self.load.vector(sample)?);
-        let residual =
-            |state: &DVector<f64>| patches.iter().fold(-&load, |sum, patch| sum + patch.residual(sample, state));
+        let evaluate = |state: &DVector<f64>| {
+            let patches = Vec::from_iter(patches.iter().map(|patch| patch.at(sample, state)));
+            (patches.iter().fold(-&load, |sum, patch| sum + patch.residual()), patches)
+        };
         let mut state = self.lifted(0, sample)?;
         state.rows_range_mut(lifts..).copy_from(&start.rows_range(lifts..));
         // The solution may be zero.
         let least = 1e-6 * self.cubature.states.amax();
+        let (mut residual, mut patches) = evaluate(&state);
         for _ in 0..MOST_TANGENTS {
-            let tangent = patches.iter().map(|patch| patch.tangent(sample, &state)).sum();
-            let factors = Factors::new(&tangent, lifts, self.is_symmetric);
-            let Ok(mut change) = factors.correction(&residual(&state)) else { return Ok(None) };
+            let factors = Factors::new(&patches.iter().map(Evaluated::tangent).sum(), lifts, self.is_symmetric);
+            let Ok(mut change) = factors.correction(&residual) else { return Ok(None) };
             loop {
                 state += &change;
                 if change.norm() <= TOLERANCE * self.norm(&state).max(least) {
                     return Ok(Some(state));
                 }
-                let Ok(next) = factors.correction(&residual(&state)) else { return Ok(None) };
+                (residual, patches) = evaluate(&state);
+                let Ok(next) = factors.correction(&residual) else { return Ok(None) };
                 if next.norm() >= CONTRACTION * change.norm() {
                     break;
                 }
