@@ -14,7 +14,7 @@ use crate::error::{ErrorKind, Result};
 use crate::form::{Expr, Form};
 use crate::mesh::Mesh;
 use crate::tape::{Pointwise, Sampled};
-use crate::vector::{Vector, max_abs};
+use crate::vector::{Vector, max_abs, ranges};
 
 /// Like cells, or like facets, edges or points of them, with one rule and one integrand.
 pub(crate) struct Quadrature {
@@ -75,8 +75,7 @@ impl Quadrature {
 
 impl Probe<'_> {
     fn chunks(&self) -> impl Iterator<Item = Range<usize>> {
-        let (count, chunk) = (self.of.cells(), HELD / self.of.weights().len());
-        (0..count).step_by(chunk).map(move |first| first..count.min(first + chunk))
+        ranges(self.of.cells(), HELD / self.of.weights().len())
     }
 
     /// The values in some cells, which ascend, as `[output][cell][point]` on the host.

@@ -6,7 +6,7 @@ use std::fmt;
 use faer::MatRef;
 use nalgebra::{Complex, DMatrix, DVector};
 
-use super::orthonormal::upload;
+use super::orthonormal::combination;
 use super::pod::{Truncated, space_of};
 use super::{Pod, Snapshots};
 use crate::dense::Dense;
@@ -147,7 +147,7 @@ impl Dmd {
             let (sine, cosine) = (TAU * self.frequencies[at / 2] * time).sin_cos();
             (self.rates[at / 2] * time).exp() * if at % 2 == 0 { cosine } else { -sine }
         });
-        let sum = self.modes.multiply(&upload(self.modes.device(), &factors)?)?.column(0)?;
+        let sum = combination(&self.modes, factors.as_slice())?;
         if !sum.max_abs()?.is_finite() {
             bail!(NotFinite, "the modes are outside the range of f64 at the time {time}");
         }

@@ -1,6 +1,5 @@
 //! An orthonormal basis that grows by blocks, and need not fit on the device.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
@@ -10,7 +9,7 @@ use crate::dense::{Dense, Qr, Svd};
 use crate::device::{Device, Scalar};
 use crate::error::{Result, bail};
 use crate::sparse::Matrix;
-use crate::vector::{Vector, exponent, power_of_two};
+use crate::vector::{Vector, exponent, power_of_two, ranges};
 
 /// A direction is rounding error if its singular value, among n columns of length near 1, is below this times √n.
 const NOISE: f64 = 8.0 * f64::EPSILON;
@@ -38,18 +37,18 @@ pub(super) fn download(block: &Dense) -> Result<DMatrix<f64>> {
 }
 
 pub(super) fn upload(device: &Device, matrix: &DMatrix<f64>) -> Result<Dense> {
-    Dense::from_slice(device, matrix.nrows(), matrix.ncols(), matrix.as_slice())
+    Dense::try_from((device, matrix))
+}
+
+/// The sum of a block's columns, each times its factor.
+pub(super) fn combination(block: &Dense, factors: &[f64]) -> Result<Vector> {
+    block.multiply(&Dense::from_slice(block.device(), factors.len(), 1, factors)?)?.column(0)
 }
 
 /// Q and R in an inner product.
 pub(super) fn weighted_qr(block: &Dense, product: &Matrix) -> Result<(Dense, DMatrix<f64>)> {
     let (q, r) = Qr::weighted_within(block, DISAGREEMENT, |x, y| product.multiply(x).map(|product| *y = product))?;
     Ok((q, download(&r)?))
-}
-
-/// The ranges that cut a count into parts of a size.
-pub(super) fn panels(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..count).step_by(size).map(move |first| first..count.min(first.saturating_add(size)))
 }
 
 impl Orthonormal {
@@ -68,7 +67,7 @@ impl Orthonormal {
             return Ok(coefficients);
         }
         let weighted = self.product.as_ref().map_or_else(|| block.try_clone(), |product| apply(product, block))?;
-        for columns in panels(self.len(), self.panel) {
+        for columns in ranges(self.len(), self.panel) {
             let known = self.shelf.block(columns.clone())?;
             let parts = known.inner_products(&weighted)?;
             block.add_product(-1.0, &known, &parts)?;
@@ -84,7 +83,7 @@ impl Orthonormal {
         vector: &mut dyn FnMut(usize) -> Result<Vector>,
     ) -> Result<DMatrix<f64>> {
         let mut coefficients = DMatrix::zeros(self.len(), count);
-        for columns in panels(count, self.panel) {
+        for columns in ranges(count, self.panel) {
             let mut block = Dense::scratch(&self.shelf.device, self.shelf.rows, columns.len(), Scalar::F64)?;
             let mut sizes = Vec::new();
             for (column, index) in columns.clone().enumerate() {
@@ -145,7 +144,7 @@ impl Orthonormal {
     pub(super) fn combine(&self, coefficients: &DMatrix<f64>) -> Result<Dense> {
         let device = &self.shelf.device;
         let mut sums = Dense::zeros(device, self.shelf.rows, coefficients.ncols())?;
-        for columns in panels(self.len(), self.panel) {
+        for columns in ranges(self.len(), self.panel) {
             let factors = upload(device, &coefficients.rows_range(columns.clone()).into_owned())?;
             sums.add_product(1.0, &self.shelf.block(columns)?, &factors)?;
         }

@@ -1,5 +1,7 @@
 //! Threaded loops on the CPU whose sums do not depend on the number of threads.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 /// The entries of a vector that are summed in one run. The runs' sums are then added in order.
@@ -12,6 +14,11 @@ const GRAIN: usize = 1 << 15;
 /// rayon's pool.
 pub(crate) fn grain(cost: usize) -> usize {
     GRAIN.div_ceil(cost.max(1))
+}
+
+/// The ranges that cut a count into parts of a size.
+pub(crate) fn ranges(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).step_by(size).map(move |first| first..count.min(first.saturating_add(size)))
 }
 
 /// Runs `work` on each chunk, at about `cost` multiply-adds each, and adds the results in the chunks' order.

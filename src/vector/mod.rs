@@ -8,7 +8,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-pub(crate) use chunks::{CHUNK, grain, sum_chunks, sum_pairs};
+pub(crate) use chunks::{CHUNK, grain, ranges, sum_chunks, sum_pairs};
 pub(crate) use entrywise::{Entrywise, clear};
 
 use crate::device::{Buffer, Device, Grid, Source, source};

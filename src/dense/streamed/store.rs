@@ -15,6 +15,7 @@ use crate::dense::entries::not_finite;
 use crate::dense::qr::scaling::Norms;
 use crate::device::Scalar;
 use crate::error::{Error, Result, bail};
+use crate::vector::ranges;
 
 /// The rows of a column that one thread takes at a time.
 const RUN: usize = 1 << 16;
@@ -143,7 +144,7 @@ impl<'a> Store<'a> {
     }
 
     fn runs(&self) -> impl Iterator<Item = Range<usize>> {
-        (0..self.rows).step_by(RUN).map(|start| start..self.rows.min(start + RUN))
+        ranges(self.rows, RUN)
     }
 
     /// The norms of the columns. A NaN or an infinity is an error that calls the matrix `name`.

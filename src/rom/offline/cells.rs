@@ -18,7 +18,7 @@ use crate::form::derivative;
 use crate::progress::Progress;
 use crate::rom::ReducedModel;
 use crate::rom::online::{Cubature, Patch};
-use crate::rom::orthonormal::upload;
+use crate::rom::orthonormal::{combination, upload};
 use crate::space::Field;
 use crate::tape::Sampled;
 use crate::vector::Vector;
@@ -42,8 +42,7 @@ struct Integrals<'a> {
 
 impl Integrals<'_> {
     fn field(&self, state: &DVector<f64>) -> Result<Field> {
-        let coefficients = Dense::from_slice(self.functions.device(), state.len(), 1, state.as_slice())?;
-        Field::from_vector(&self.statement.space, self.functions.multiply(&coefficients)?.column(0)?)
+        Field::from_vector(&self.statement.space, combination(self.functions, state.as_slice())?)
     }
 
     /// A row for each cell with a column for each mode, and their sums over the whole mesh.

@@ -7,9 +7,9 @@ use crate::error::{Result, bail};
 use crate::progress::Progress;
 use crate::rom::ReducedModel;
 use crate::rom::online::{Estimator, Kind};
-use crate::rom::orthonormal::{Orthonormal, panels};
+use crate::rom::orthonormal::Orthonormal;
 use crate::rom::shelf::Budget;
-use crate::vector::Vector;
+use crate::vector::{Vector, ranges};
 
 /// The Riesz representatives of a residual's terms. They grow with the model.
 pub(super) struct Residuals {
@@ -71,7 +71,7 @@ impl Residuals {
             let own = parts.operators.iter().flat_map(|terms| terms.iter(statement)).nth(term);
             let matrix =
                 own.map(|(assembler, inputs)| assembler.assemble(&inputs)).expect("the model has these terms")?;
-            for panel in panels(new, self.span.panel) {
+            for panel in ranges(new, self.span.panel) {
                 let loads = panel.clone().map(|at| matrix.multiply(&functions.column(self.functions + at)?));
                 let loads = loads.collect::<Result<_>>()?;
                 for (at, column) in panel.zip(self.add(statement, parts, loads)?) {

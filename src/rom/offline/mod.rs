@@ -76,6 +76,11 @@ impl<'a> Statement<'a> {
         ranges.fold(self.inputs.clone(), |inputs, (range, &value)| inputs.scalar(range.symbol, value))
     }
 
+    /// The sum of the operators, each times its shift.
+    fn shifted(&self, shifts: &[f64]) -> Form {
+        self.operators.iter().zip(shifts).map(|(&form, &shift)| shift * form).sum()
+    }
+
     fn check(&self) -> Result<()> {
         match (self.kind, self.starts.map(|start| start.is_some())) {
             (Kind::Transient(_), [_, true]) if self.operators.len() < 3 => {

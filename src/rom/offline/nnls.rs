@@ -1,10 +1,10 @@
 //! Sparse non-negative least squares: the method of Lawson and Hanson, stopped as soon as it is near enough.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
 use crate::dense::Dense;
 use crate::error::Result;
-use crate::rom::orthonormal::{download, upload};
+use crate::rom::orthonormal::{combination, download};
 
 /// A column depends on the chosen ones if they leave less than this share of it.
 const DEPENDENT: f64 = 1e-10;
@@ -86,9 +86,11 @@ pub(super) fn sparse_weights(rows: &Dense, target: &DVector<f64>, distance: f64)
         if residual.norm() <= distance {
             break;
         }
-        let gains =
-            rows.multiply(&upload(rows.device(), &DMatrix::from_column_slice(target.len(), 1, residual.as_slice()))?)?;
-        let gains = gains.to_vec::<f64>()?.into_iter().zip(&lengths).map(|(gain, square)| gain / square.sqrt());
+        let gains = combination(rows, residual.as_slice())?
+            .to_vec()?
+            .into_iter()
+            .zip(&lengths)
+            .map(|(gain, square)| gain / square.sqrt());
         let open = gains.enumerate().filter(|&(index, gain)| is_open[index] && gain > DEPENDENT * residual.norm());
         let Some((index, _)) = open.max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
         is_open[index] = false;
@@ -118,8 +120,11 @@ pub(super) fn sparse_weights(rows: &Dense, target: &DVector<f64>, distance: f64)
 
 #[cfg(test)]
 mod tests {
+    use nalgebra::DMatrix;
+
     use super::*;
     use crate::device::test_devices;
+    use crate::rom::orthonormal::upload;
 
     #[test]
     fn few_points_with_positive_weights_integrate_the_first_powers() {

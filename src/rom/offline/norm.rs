@@ -84,7 +84,7 @@ impl Norm {
             }
             _ => vec![1.0; statement.operators.len()],
         };
-        let energy: Form = statement.operators.iter().zip(&shifts).map(|(&form, &shift)| shift * form).sum();
+        let energy = statement.shifted(&shifts);
         if !shifts.is_empty() && statement.is_semidefinite(energy, &inputs)? {
             let matrix = assemble_matrix(space, energy, &inputs)?;
             if matrix.is_symmetric() && admissible.dual(energy, &inputs)?.is_regular()? {

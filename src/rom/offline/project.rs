@@ -12,7 +12,7 @@ use crate::dense::Dense;
 use crate::device::Scalar;
 use crate::error::{Result, bail, error};
 use crate::rom::online::{Cubature, Expansion, Kind, Sum};
-use crate::rom::orthonormal::{Orthonormal, apply, download, upload, weighted_qr};
+use crate::rom::orthonormal::{Orthonormal, apply, combination, download, weighted_qr};
 use crate::rom::shelf::Budget;
 use crate::rom::{Basis, ReducedModel};
 use crate::space::Field;
@@ -64,8 +64,7 @@ impl Parts {
         let (device, label, norm) = (vectors.device(), basis.labels[0].as_slice(), self.norm.matrix.clone());
         let first = || {
             statement.check_label(label)?;
-            let mut solution =
-                vectors.multiply(&upload(device, &basis.coefficients.columns(0, 1).into_owned())?)?.column(0)?;
+            let mut solution = combination(&vectors, basis.coefficients.column(0).as_slice())?;
             self.add_lifts(statement, label, 1.0, &mut solution)?;
             Field::from_vector(space, solution)
         };

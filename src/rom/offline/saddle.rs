@@ -10,7 +10,7 @@ use super::{Parts, Statement};
 use crate::assembly::assemble_matrix;
 use crate::dense::Dense;
 use crate::error::Result;
-use crate::form::{Form, derivative};
+use crate::form::derivative;
 use crate::rom::orthonormal::Orthonormal;
 use crate::space::{Field, Space};
 use crate::sparse::Matrix;
@@ -48,11 +48,7 @@ impl Saddle {
                 let tangent = derivative(statement.load, unknown, space.trial());
                 assemble_matrix(space, tangent, &statement.bind(sample).field(unknown, solution))?
             }
-            _ => {
-                let terms = statement.operators.iter().zip(&parts.norm.shifts);
-                let form: Form = terms.map(|(&form, &shift)| shift * form).sum();
-                assemble_matrix(space, form, &statement.at_centre()?)?
-            }
+            _ => assemble_matrix(space, statement.shifted(&parts.norm.shifts), &statement.at_centre()?)?,
         };
         let parts = ranked_parts(space, &matrix.diagonal()?)?.into_iter().map(|it| it.1).collect();
         Ok(Some(Self { matrix, parts }))

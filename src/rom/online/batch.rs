@@ -11,7 +11,8 @@ use super::{Answer, Kind, ReducedModel, Weights};
 use crate::dense::{Dense, View, gemm};
 use crate::device::{Device, Gpu, Grid, Scalar, Source, source};
 use crate::error::{Error, Result, bail};
-use crate::rom::orthonormal::{download, panels, upload};
+use crate::rom::orthonormal::{download, upload};
+use crate::vector::ranges;
 
 const KERNELS: Source = source!("rom/batch.cu");
 
@@ -103,7 +104,7 @@ impl ReducedModel {
         if let Some(gpu) = device.gpu() {
             return self.on_gpu(gpu, samples, &mut batch).map(|()| batch);
         }
-        for chunk in panels(samples.len(), (CHUNK / per_answer).max(rayon::current_num_threads())) {
+        for chunk in ranges(samples.len(), (CHUNK / per_answer).max(rayon::current_num_threads())) {
             let (answers, mut states) =
                 (each(&samples[chunk.clone()], chunk.start, |sample| self.solve(sample))?, Vec::new());
             for answer in answers {
@@ -135,7 +136,7 @@ impl ReducedModel {
         failed.fill_bytes(u8::MAX)?;
         let sizes = [width, size].into_iter().chain(sets.map(Weights::len)).chain([shared, whole.max(packed)]);
         let sizes = Vec::from_iter(sizes.map(|size| size as u64));
-        for chunk in panels(samples.len(), CHUNK) {
+        for chunk in ranges(samples.len(), CHUNK) {
             let all =
                 |sample: &[f64]| Ok(sets.map(|set| set.at(sample)).into_iter().collect::<Result<Vec<_>>>()?.concat());
             let weights = device.upload(each(&samples[chunk.clone()], chunk.start, all)?.concat())?;

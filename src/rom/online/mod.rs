@@ -30,7 +30,7 @@ pub(super) use sums::{Interpolant, Points, Sum, Weights};
 pub(super) use transient::Steps;
 
 use super::Parameters;
-use super::orthonormal::upload;
+use super::orthonormal::combination;
 use crate::dense::Dense;
 use crate::error::{Result, bail, error};
 use crate::space::{Field, Space};
@@ -211,7 +211,7 @@ impl ReducedModel {
         }
         let mut coefficients = answer.states.columns(state, 1).into_owned();
         coefficients.resize_vertically_mut(vectors.columns(), 0.0);
-        Field::from_vector(space, vectors.multiply(&upload(vectors.device(), &coefficients)?)?.column(0)?)
+        Field::from_vector(space, combination(vectors, coefficients.as_slice())?)
     }
 
     pub(super) fn expansion(&self) -> Result<&Expansion> {

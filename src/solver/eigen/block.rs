@@ -6,7 +6,7 @@ use crate::dense::{Dense, Qr, View, gemm};
 use crate::device::Scalar;
 use crate::error::Result;
 use crate::sparse::{Matrix, Operator};
-use crate::vector::Vector;
+use crate::vector::{Vector, ranges};
 
 /// The vectors that share one pass over a matrix.
 const TOGETHER: usize = 4;
@@ -46,8 +46,7 @@ pub(super) fn map_columns(
 
 /// Sets `to` to the operator's product with `from`.
 pub(super) fn multiply_into(operator: &Operator, from: View, to: View) -> Result<()> {
-    for first in (0..from.columns()).step_by(TOGETHER) {
-        let columns = first..from.columns().min(first + TOGETHER);
+    for columns in ranges(from.columns(), TOGETHER) {
         let xs = columns.clone().map(|index| column(from, index)).collect::<Result<Vec<_>>>()?;
         let mut ys =
             xs.iter().map(|x| x.device().scratch(x.len()).map(Vector::from_buffer)).collect::<Result<Vec<_>>>()?;

@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 
 use super::block::{Weights, combine, combine_into, inner, map_columns, multiply, room};
 use super::pencil::{Matrices, Pair, Pencil, accept, stagnated, too_few};
-use super::small::{eigen, generalised, pick, whiten};
+use super::small::{eigen, generalised, whiten};
 use super::workspace::Trial;
 use super::{Run, Stall, Workspace};
 use crate::dense::{Dense, View};
@@ -125,7 +125,7 @@ impl Metric<'_> {
                 return Ok(None);
             }
             let by = whiten(&spectrum, least);
-            let by = pick(&by, &Vec::from_iter(0..by.ncols().min(most)));
+            let by = by.columns_range(..by.ncols().min(most)).into_owned();
             block = combine(block.view(), &by)?;
             if second || spectrum.0[..by.ncols()].iter().all(|&square| square > 1e-2) {
                 return Ok(Some([block, combine(image.view(), &by)?]));
@@ -317,7 +317,7 @@ impl Lanczos<'_> {
                         if 2.0 * self.offset() > limit && self.offset() > 10.0 * NUDGE * self.rounding {
                             return Ok(Stop::Move((SHARE * limit).max(NUDGE * self.rounding)));
                         }
-                        let by = pick(&vectors, &Vec::from_iter(ranked[..count].iter().map(|(_, ritz)| ritz.index)));
+                        let by = vectors.select_columns(ranked[..count].iter().map(|(_, ritz)| &ritz.index));
                         return Ok(Stop::Converged(combine(first(len)[0], &by)?));
                     }
                     _ => {}
@@ -331,7 +331,7 @@ impl Lanczos<'_> {
                 let others = Vec::from_iter(all.iter().map(|ritz| ritz.index).filter(|index| !kept.contains(index)));
                 kept.extend(others.into_iter().take(width));
                 for block in first(len) {
-                    block.column_range(0..kept.len()).assign(combine(block, &pick(&vectors, &kept))?.view())?;
+                    block.column_range(0..kept.len()).assign(combine(block, &vectors.select_columns(&kept))?.view())?;
                 }
                 len = kept.len();
                 projected.fill(0.0);

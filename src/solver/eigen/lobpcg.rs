@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 
 use super::block::{Weights, combine_into, inner, map_columns, multiply_into, room};
 use super::pencil::{Pair, Pencil, ROUNDING, accept, excess, stagnated, too_few};
-use super::small::{generalised, pick};
+use super::small::generalised;
 use super::workspace::Trial;
 use super::{Run, Stall, Workspace};
 use crate::dense::{Dense, Qr, View};
@@ -217,11 +217,11 @@ impl<'a> Lobpcg<'a> {
         let tiny = f64::EPSILON * blended.iter().fold(0.0, |largest, it| it.abs().max(largest));
         let distance = |value: f64| value.abs().max(tiny).copysign(value).recip() - self.blend;
         self.distances = Vec::from_iter(blended[..width].iter().map(|&value| distance(value)));
-        let mut kept = pick(&vectors, &Vec::from_iter(0..width));
+        let mut kept = vectors.columns_range(..width).into_owned();
         if !active.is_empty() && rank > width {
             // After Duersch and others: P is made orthonormal in the small space, where nothing cancels.
-            let rest = pick(&vectors, &Vec::from_iter(width..rank));
-            let moves = Dense::try_from((&Device::cpu(), &(&rest.transpose() * &pick(&gram, active))))?;
+            let rest = vectors.columns_range(width..rank).into_owned();
+            let moves = Dense::try_from((&Device::cpu(), &(&rest.transpose() * &gram.select_columns(active))))?;
             let directions = &rest * &DMatrix::<f64>::try_from(Qr::new(&moves)?.q())?;
             let columns = width + directions.ncols();
             kept = DMatrix::from_iterator(self.len, columns, kept.iter().chain(&directions).copied());

@@ -24,12 +24,7 @@ pub(super) fn eigen(matrix: &DMatrix<f64>) -> Result<Spectrum> {
         .ok_or_else(|| error!(NotConverged, "a dense eigenproblem of size {n} did not converge; try another count"))?;
     let mut order = Vec::from_iter(0..n);
     order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
-    Ok((Vec::from_iter(order.iter().map(|&at| found.eigenvalues[at])), pick(&found.eigenvectors, &order)))
-}
-
-/// A copy of the listed columns.
-pub(super) fn pick(matrix: &DMatrix<f64>, columns: &[usize]) -> DMatrix<f64> {
-    DMatrix::from_fn(matrix.nrows(), columns.len(), |i, j| matrix[(i, columns[j])])
+    Ok((Vec::from_iter(order.iter().map(|&at| found.eigenvalues[at])), found.eigenvectors.select_columns(&order)))
 }
 
 /// From the spectrum of a Gram matrix, the combinations that are orthonormal. Squares up to `least` are left out.
