@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
-use crate::storage::write_whole;
+use crate::storage::{hexadecimal, write_whole};
 
 /// `GUSSET_CACHE_DIR`, or `gusset` in the user's cache folder.
 pub(super) fn folder() -> Option<PathBuf> {
@@ -19,7 +19,7 @@ pub(super) fn folder() -> Option<PathBuf> {
 /// The image for `recipe`: from `folder` if it is there and sound, or else from `compile`.
 pub(super) fn fetch(folder: Option<&Path>, recipe: &str, compile: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
     let Some(folder) = folder else { return compile() };
-    let name: String = Sha256::digest(recipe).iter().map(|byte| format!("{byte:02x}")).collect();
+    let name = hexadecimal(&Sha256::digest(recipe));
     let checksum = |image: &[u8]| Sha256::new().chain_update(&name).chain_update(image).finalize();
     let path = folder.join(&name).with_extension("kernel");
     if let Ok(stored) = std::fs::read(&path)
