@@ -190,7 +190,12 @@ impl Expr {
         self.0.0.depth
     }
 
-    /// Whether this is one of the library's own symbols, whose names start with a NUL.
+    /// The name for one of the library's own symbols. No name of the user's starts with a NUL by chance.
+    pub(crate) fn internal_name(name: impl fmt::Display) -> String {
+        format!("\0{name}")
+    }
+
+    /// Whether this symbol has an [`internal_name`](Self::internal_name).
     pub(crate) fn is_internal(self) -> bool {
         matches!(self.op(), Op::Parameter(name) | Op::Function(Role::Coefficient(name), _) if name.starts_with('\0'))
     }

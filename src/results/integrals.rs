@@ -42,7 +42,8 @@ fn entries(mesh: &Mesh, value: Expr, measure: Measure) -> Result<Vec<Expr>> {
 /// Each term is picked by a parameter from one integrand, so all of them share a kernel and a rule.
 #[track_caller]
 fn integrate(mesh: &Mesh, terms: Vec<Expr>, measure: Measure, inputs: &Inputs) -> Result<Vec<f64>> {
-    let weights = Vec::from_iter((0..terms.len()).map(|index| parameter(format!("\0weight {index}"))));
+    let weights =
+        Vec::from_iter((0..terms.len()).map(|index| parameter(Expr::internal_name(format_args!("weight {index}")))));
     let form = weights.iter().zip(terms).fold(Expr::from(0.0), |sum, (&weight, term)| sum + weight * term) * measure;
     let none = weights.iter().fold(inputs.clone(), |inputs, &weight| inputs.scalar(weight, 0.0));
     weights.iter().map(|&weight| assemble_scalar(mesh, form, &none.clone().scalar(weight, 1.0))).collect()

@@ -20,10 +20,9 @@ use crate::form::Expr;
 use crate::space::Field;
 
 impl Field {
-    /// A coefficient that stands for this field, and `inputs` with it. No name of the user's holds a control character
-    /// by chance.
+    /// A coefficient that stands for this field, and `inputs` with it.
     fn bound<'a>(&'a self, name: &str, inputs: &Inputs<'a>) -> (Expr, Inputs<'a>) {
-        let symbol = self.space().coefficient(format!("\0{name}"));
+        let symbol = self.space().coefficient(Expr::internal_name(name));
         (symbol, inputs.clone().field(symbol, self))
     }
 }

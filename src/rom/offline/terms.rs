@@ -60,7 +60,8 @@ impl Statement<'_> {
 
     /// The coefficients that stand for the test function and for the solution.
     pub(super) fn functions(&self) -> [Expr; 2] {
-        [self.space.coefficient("\0test function"), self.unknown.unwrap_or(self.space.coefficient("\0solution"))]
+        let own = |name| self.space.coefficient(Expr::internal_name(name));
+        [own("test function"), self.unknown.unwrap_or(own("solution"))]
     }
 
     pub(super) fn quadratures(&self, form: Form) -> Result<Vec<Quadrature>> {
