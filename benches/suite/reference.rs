@@ -103,6 +103,14 @@ impl Reference {
     }
 }
 
+/// Fails unless a number is this close to what it should be.
+pub fn within(what: &str, found: f64, expected: f64, tolerance: f64) -> Result<()> {
+    if (found - expected).abs() <= tolerance {
+        return Ok(());
+    }
+    Err(format!("{what} is {found:e}, and should be within {tolerance:.1e} of {expected:e}").into())
+}
+
 pub fn inverse(matrix: Matrix3<f64>) -> Matrix3<f64> {
     matrix.try_inverse().unwrap_or_else(|| Matrix3::repeat(f64::NAN))
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::meshes::Arrays;
+use crate::reference::within;
 use crate::report::{Report, median};
 use crate::rig::Rig;
 use crate::workloads::{Domain, Physics, Workload};
@@ -198,13 +199,6 @@ impl<'a> Model<'a> {
         report.exact("again_residual", format_args!("{residual:.2e}"));
         Ok(())
     }
-}
-
-pub fn within(what: &str, found: f64, expected: f64, tolerance: f64) -> Result<()> {
-    if (found - expected).abs() <= tolerance {
-        return Ok(());
-    }
-    Err(format!("{what} is {found:e}, and should be within {tolerance:.1e} of {expected:e}").into())
 }
 
 impl Runs {

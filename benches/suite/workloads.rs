@@ -111,13 +111,17 @@ impl Workload {
                 (inner(material.stress(u), sym(grad(v))) * dx, None)
             }
             Physics::Rubber => {
-                let (lambda, mu) = self.physics.lame();
                 let state = space.coefficient("state");
-                let f = identity(3) + grad(state);
-                let log_j = ln(det(f));
-                let energy = (0.5 * mu * (inner(f, f) - 3.0) - mu * log_j + 0.5 * lambda * log_j.powi(2)) * dx;
-                (derivative(derivative(energy, state, v), state, u), Some(state))
+                (derivative(derivative(neo_hookean(state) * dx, state, v), state, u), Some(state))
             }
         }
     }
+}
+
+/// The rubber's energy for each unit of volume, as a user would write it.
+pub fn neo_hookean(displacement: Expr) -> Expr {
+    let (lambda, mu) = Physics::Rubber.lame();
+    let f = identity(3) + grad(displacement);
+    let log_j = ln(det(f));
+    0.5 * mu * (inner(f, f) - 3.0) - mu * log_j + 0.5 * lambda * log_j.powi(2)
 }

@@ -11,14 +11,11 @@ use crate::workloads::Workload;
 
 pub const WORKLOADS: &[&str] = &["part-heat", "part-rubber", "part-solid"];
 
-/// Measures a figure, checks it, and prints it under `analysis.WORKLOAD`.
-type Figure = fn(&Rig, Workload, &Report) -> Result<()>;
-
-const FIGURES: &[(&str, Figure)] =
-    &[("part-solid", modes::figure), ("part-rubber", rubber::newton_step), ("part-heat", transient::time_step)];
-
 pub fn run(rig: &Rig, workload: Workload, report: &Report) -> Result<()> {
-    let (_, figure) = FIGURES.iter().find(|(name, _)| *name == workload.name).ok_or("the workload has no figure")?;
     rig.describe(report);
-    figure(rig, workload, report)
+    match workload.name {
+        "part-heat" => transient::time_step(rig, workload, report),
+        "part-rubber" => rubber::newton_step(rig, workload, report),
+        _ => modes::figure(rig, workload, report),
+    }
 }

@@ -8,11 +8,11 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::meshes::Arrays;
-use crate::reference::{inverse, quadratic_rule};
+use crate::reference::{inverse, quadratic_rule, within};
 use crate::report::{Report, Timer};
 use crate::rig::Rig;
-use crate::solve::{SAMPLES, within};
-use crate::workloads::{Physics, Workload};
+use crate::solve::SAMPLES;
+use crate::workloads::{Physics, Workload, neo_hookean};
 
 /// The traction on the pin, for each unit of the load.
 pub const TRACTION: [f64; 3] = [-2.0, 0.5, 1.0];
@@ -34,10 +34,8 @@ pub struct Rubber {
 
 impl Rubber {
     pub fn new(space: Space) -> Self {
-        let (u, load, (lambda, mu)) = (space.coefficient("u"), parameter("load"), Physics::Rubber.lame());
-        let f = identity(3) + grad(u);
-        let log_j = ln(det(f));
-        let stored = (0.5 * mu * (inner(f, f) - 3.0) - mu * log_j + 0.5 * lambda * log_j.powi(2)) * dx().degree(2);
+        let (u, load) = (space.coefficient("u"), parameter("load"));
+        let stored = neo_hookean(u) * dx().degree(2);
         let energy = stored - load * inner(vector(TRACTION.to_vec()), u) * ds().on("pin");
         Self { space, load, stored, energy, bolts: ["bolt1", "bolt2"].map(Dirichlet::zero) }
     }

@@ -10,10 +10,10 @@ use crate::Result;
 use crate::meshes::Arrays;
 use crate::report::{Report, median};
 use crate::rig::Rig;
+use crate::solve::SAMPLES;
 use crate::workloads::Workload;
 
 const STEPS: usize = 50;
-const SAMPLES: usize = 3;
 
 /// The largest relative residual that passes. It is twice the solver's, since the check has its own rounding error.
 const RESIDUAL: f64 = 2e-8;

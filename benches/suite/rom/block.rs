@@ -7,9 +7,9 @@ use gusset::rom::{Parameters, Pod, Reduction, Snapshots};
 
 use crate::Result;
 use crate::meshes::Arrays;
+use crate::reference::within;
 use crate::report::{Report, Timer};
 use crate::rig::Rig;
-use crate::solve::within;
 use crate::workloads::OFFSET;
 
 const SIDE: f64 = 128.0;

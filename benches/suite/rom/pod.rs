@@ -6,9 +6,10 @@ use gusset::prelude::*;
 use gusset::rom::{Parameters, Pod, Reduction, Snapshots};
 
 use crate::Result;
+use crate::reference::within;
 use crate::report::{Report, Timer};
 use crate::rig::Rig;
-use crate::solve::{SAMPLES, within};
+use crate::solve::SAMPLES;
 
 const REFINEMENTS: usize = 3;
 const SNAPSHOTS: usize = 200;

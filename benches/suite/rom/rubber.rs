@@ -8,9 +8,9 @@ use gusset::rom::{Parameters, Pod, Reduction, Snapshots};
 use crate::Result;
 use crate::analysis::rubber::{Rubber, TRACTION};
 use crate::meshes::Arrays;
+use crate::reference::within;
 use crate::report::Report;
 use crate::rig::Rig;
-use crate::solve::within;
 use crate::workloads::WORKLOADS;
 
 const SNAPSHOTS: usize = 24;
