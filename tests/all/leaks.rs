@@ -1,20 +1,42 @@
 //! A long run holds no more memory at its end than early on.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+use cudarc::driver::sys;
 use gusset::prelude::*;
 
 use crate::child::alone;
 use crate::common::devices;
 
+const WARM_UP: usize = 500;
 const STEPS: usize = 10_000;
 
-/// The bytes in use on the C heap, which CUDA's driver shares with Rust, and those that the library holds on a device.
-fn held(device: &Device) -> [usize; 2] {
+/// The bytes in use in the memory pool of this thread's GPU, by the driver's count. Some GPUs have no pool.
+fn pooled() -> usize {
+    let (mut gpu, mut pool, mut bytes) = (0, std::ptr::null_mut(), 0u64);
+    // SAFETY: a GPU is open, so the driver is present, and each call writes one live local of the size that it expects.
+    unsafe {
+        sys::cuCtxGetDevice(&mut gpu).result().unwrap();
+        if sys::cuDeviceGetDefaultMemPool(&mut pool, gpu).result().is_ok() {
+            let used = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT;
+            sys::cuMemPoolGetAttribute(pool, used, (&raw mut bytes).cast()).result().unwrap();
+        }
+    }
+    bytes as usize
+}
+
+/// The bytes in use on the C heap, which CUDA's driver shares with Rust, those in a GPU's pool, and those that the
+/// library counts on the device. That count leaves out the buffers that a graph keeps.
+fn held(device: &Device) -> [usize; 3] {
     device.synchronize().unwrap();
     device.reset_peak_memory();
     // SAFETY: the call only reads the allocator's counts.
     let heap = unsafe { libc::mallinfo2() };
-    [heap.uordblks + heap.hblkhd, device.peak_memory()]
+    [heap.uordblks + heap.hblkhd, if device.is_gpu() { pooled() } else { 0 }, device.peak_memory()]
+}
+
+/// One number kept for each step would be 80,000 bytes.
+fn is_level(early: [usize; 3], late: [usize; 3]) -> bool {
+    late[0] < early[0] + 2 * STEPS && late[1] < early[1] + 2 * STEPS && late[2] == early[2]
 }
 
 /// Each step has a size and a parameter of its own, and is followed by what a program reads after a step.
@@ -36,9 +58,12 @@ fn assert_level(element: Element, problem: impl Fn(&Space, Dirichlet) -> gusset:
                 assert!(problem.solution().integral(dx()).unwrap()[0].abs() > 1e-3);
                 held(&device)
             };
-            let (early, late) = (run(500), run(STEPS));
-            // One number kept for each step would be 80,000 bytes.
-            assert!(late[0] < early[0] + 2 * STEPS && late[1] == early[1], "{early:?} became {late:?} on {device}");
+            let mut marks = vec![run(WARM_UP), run(STEPS)];
+            // A GPU loads a kernel at its first use, however late. Only a leak grows again as the run doubles in length.
+            if device.is_gpu() && !is_level(marks[0], marks[1]) {
+                marks.push(run(WARM_UP + STEPS));
+            }
+            assert!(marks.windows(2).any(|pair| is_level(pair[0], pair[1])), "{device} held {marks:?}");
         }
     });
 }
