@@ -22,6 +22,7 @@ fn iterations(report: &Report) -> usize {
 
 /// The counts must stay below a bound, and the finest within a quarter of the coarsest.
 fn assert_level(counts: &[usize], most: usize) {
+    println!("iterations {counts:?}");
     assert!(counts.iter().all(|&count| count <= most) && 4 * counts[counts.len() - 1] <= 5 * counts[0], "{counts:?}");
 }
 
@@ -62,7 +63,9 @@ fn stokes(mesh: &Mesh, viscosity: impl Into<Expr>) -> LinearProblem {
 #[test]
 fn stokes_iterations_stay_level_in_2d() {
     for device in devices() {
-        assert_level(&[32, 64, 128, 256].map(|n| by_default(stokes(&square(&device, n), 1.0)).1), 45);
+        let counts = [16, 32, 64, 128, 256].map(|n| by_default(stokes(&square(&device, n), 1.0)).1);
+        assert_level(&counts[..2], 45);
+        assert_level(&counts[1..], 45);
     }
 }
 
