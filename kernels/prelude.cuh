@@ -46,6 +46,21 @@ INLINE u32 search_sorted(const u32 *values, u32 count, u32 key) {
     return at;
 }
 
+// The first place from `first` to `end` whose item is not below `wanted`, or `end`. Items are compared as a K.
+template <typename T, typename K> INLINE u64 lower_bound(const T *items, u64 first, u64 end, K wanted) {
+    while (first < end) {
+        const u64 middle = (first + end) / 2;
+        if ((K)items[middle] < wanted) first = middle + 1;
+        else end = middle;
+    }
+    return first;
+}
+
+// Makes a slot at least `value`. Reading it first spares most threads the atomic.
+template <typename T> INLINE void raise_to(T *slot, T value) {
+    if (*slot < value) atomicMax(slot, value);
+}
+
 // A matrix in block CSR.
 struct BlockRows {
     const u64 *offsets;
@@ -73,7 +88,7 @@ struct Listing {
     INLINE void close(u64 row, u32 count) const {
         if (offsets) return;
         counts[row] = count;
-        if (count > *longest) atomicMax(longest, count);
+        raise_to(longest, count);
     }
 };
 

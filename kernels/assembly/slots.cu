@@ -51,7 +51,7 @@ KERNEL measure_slices(const u32 *incidence_offsets, const u64 *row_offsets, u64 
     if (depth == 0) return;
     const u32 kind = (width - 1) / 4;
     lists[kind * slices + atomicAdd(classes + 2 * kind, 1u)] = (u32)slice;
-    if (classes[2 * kind + 1] < width) atomicMax(classes + 2 * kind + 1, width);
+    raise_to(classes + (2 * kind + 1), width);
 }
 
 // The codes for stars.cuh: the slots of a cell's vertices, a byte each, after an even permutation that puts the row's

@@ -17,10 +17,6 @@ struct Frame {
     const double *listed;
 };
 
-INLINE void raise_to(double *slot, u64 bits) {
-    if (*reinterpret_cast<u64 *>(slot) < bits) atomicMax(reinterpret_cast<u64 *>(slot), bits);
-}
-
 // The value of a mode at an unknown: a constant in each component, then the rotations, the last of which is about z.
 // Mode MODES is 1 everywhere.
 INLINE double mode_at(const Frame &frame, u32 mode, u64 unknown) {
@@ -45,7 +41,7 @@ KERNEL measure_bodies(const Frame frame, double far) {
         const double origin = frame.positions[frame.firsts[body] * frame.dimension + axis];
         size = fmax(size, fmax(fabs(frame.positions[node * frame.dimension + axis] - origin), far * fabs(origin)));
     }
-    raise_to(frame.sizes + body, (u64)__double_as_longlong(size));
+    raise_to((u64 *)frame.sizes + body, (u64)__double_as_longlong(size));
 }
 
 // One mode, on all bodies at once. A thread owns an unknown, and moves about 20 bytes.
@@ -103,7 +99,7 @@ KERNEL find_pivots(const Frame frame, const double *w, const double *candidates,
     const u64 body = frame.labels[i / WIDTH];
     double products[MODES], largest;
     try_candidates(frame, w, i, candidates + body * (MODES * MODES), products, largest);
-    if (largest > least) raise_to(pivots + body, ((u64)__double_as_longlong(largest) & ~PLACE_BITS) | i);
+    if (largest > least) raise_to((u64 *)pivots + body, ((u64)__double_as_longlong(largest) & ~PLACE_BITS) | i);
 }
 
 // Combines a body's candidates so that they vanish in its pivot's row, which uses one of them up. A thread owns a body,

@@ -5,10 +5,6 @@ enum { NOT_FINITE, ZERO, NEGATIVE, POSITIVE, SINGULAR, INDEFINITE, LARGEST, SMAL
 
 constexpr double LEAST_NORMAL = 2.2250738585072014e-308;
 
-INLINE void raise_to(u64 *slot, u64 value) {
-    if (*slot < value) atomicMax(slot, value);
-}
-
 // What an entry and its mirror image have in common.
 INLINE double shared_part(double a, double b) { return (a < 0) != (b < 0) ? 0.0 : fabs(b) < fabs(a) ? b : a; }
 
@@ -19,12 +15,7 @@ KERNEL invert_diagonal(u64 count, u64 width, u64 size, const u64 *offsets, const
                        const u8 *fixed, double least_pivot, double *inverses, u64 *found) {
     if (thread_index() >= count) return;
     const u64 first = thread_index() * width, node = first / size, end = offsets[node + 1];
-    u64 entry = offsets[node];
-    for (u64 high = end; entry < high;) {
-        const u64 middle = (entry + high) / 2;
-        if (indices[middle] < node) entry = middle + 1;
-        else high = middle;
-    }
+    const u64 entry = lower_bound(indices, offsets[node], end, node);
     const bool stored = entry < end && indices[entry] == node;
     const double *block = values + entry * size * size + first % size * (size + 1);
     double *a = inverses + first * width;

@@ -14,13 +14,7 @@ struct Tile {
 
 // The position of the first entry of a row whose column is not below `column`, or the row's end.
 INLINE u64 first_from(const BlockRows &matrix, u64 row, u64 column) {
-    u64 low = matrix.offsets[row], high = matrix.offsets[row + 1];
-    while (low < high) {
-        const u64 middle = (low + high) / 2;
-        if (matrix.indices[middle] < column) low = middle + 1;
-        else high = middle;
-    }
-    return low;
+    return lower_bound(matrix.indices, matrix.offsets[row], matrix.offsets[row + 1], column);
 }
 
 // Adds the length of each of a tile's rows to that of the whole. A thread owns a row, and moves 24 bytes.

@@ -86,16 +86,6 @@ KERNEL list_diagonals(u64 rows, const u64 *__restrict__ offsets, const u32 *__re
     });
 }
 
-// The first place from `first` to `end` whose item is not below `wanted`.
-template <typename T> INLINE u64 lower_bound(const T *items, u64 first, u64 end, T wanted) {
-    while (first < end) {
-        const u64 middle = (first + end) / 2;
-        if (items[middle] < wanted) first = middle + 1;
-        else end = middle;
-    }
-    return first;
-}
-
 // The arrays of `Bands`. `sources` is null unless the form is symmetric.
 struct Bands {
     const u32 *starts, *segments;

@@ -9,23 +9,13 @@ constexpr u32 TILE = 32, WINDOW = 256, SUMS = 7, FIELDS = 14;
 
 INLINE u64 scramble(u64 key) { return (key + 1) * 0x9e3779b97f4a7c15ull >> 32; }
 
-// The first place in [first, end) whose value is not below `wanted`.
-template <typename T> INLINE u64 lower_bound(const T *values, u64 first, u64 end, i64 wanted) {
-    while (first < end) {
-        const u64 middle = (first + end) / 2;
-        if ((i64)values[middle] < wanted) first = middle + 1;
-        else end = middle;
-    }
-    return first;
-}
-
 KERNEL probe(u64 samples, u64 rows, u64 entries, u32 sector_bits, const u64 *__restrict__ offsets,
              const u32 *__restrict__ indices, u32 *__restrict__ records) {
     const u64 sample = thread_index() / TILE, lane = thread_index() % TILE;
     if (sample >= samples) return;
     const u64 from = sample * entries / samples, to = (sample + 1) * entries / samples;
     const u64 entry = from + scramble(sample) % (to - from);
-    const u64 row = lower_bound(offsets, 0, rows + 1, entry + 1) - 1, place = entry - offsets[row];
+    const u64 row = lower_bound(offsets, 0, rows + 1, (i64)(entry + 1)) - 1, place = entry - offsets[row];
     const u32 column = indices[entry], line_bits = sector_bits + 2;
     const i64 shift = (i64)column - (i64)row;
 

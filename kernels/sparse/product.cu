@@ -62,16 +62,6 @@ template <typename Visit> INLINE void for_terms(const Product &product, u64 row,
     }
 }
 
-// The first place from `low` up to `high` whose index is not below `column`.
-INLINE u64 search(const u32 *indices, u64 low, u64 high, u32 column) {
-    while (low < high) {
-        const u64 middle = (low + high) / 2;
-        if (indices[middle] < column) low = middle + 1;
-        else high = middle;
-    }
-    return low;
-}
-
 // Counts and parks, as [slot][row], the sorted columns of each row that has at most `width`, and lists the other rows.
 // A thread owns a row, and keeps it in shared memory. Reads 4 bytes a cell of the row and 4 a term, and writes 4 a
 // column.
@@ -203,7 +193,7 @@ KERNEL sum_actions(Product product, u64 rows, const u64 *offsets, const u32 *ind
     if (row >= rows) return;
     const u64 start = offsets[row], end = offsets[row + 1];
     for_terms(product, row, true,
-              [&](u32 column, double action) { values[search(indices, start, end, column)] += action; });
+              [&](u32 column, double action) { values[lower_bound(indices, start, end, column)] += action; });
 }
 
 struct Arities {
@@ -219,5 +209,5 @@ KERNEL find_places(const u64 *offsets, const u32 *indices, const u32 *left, cons
     const u32 cell = (u32)i / (u32)arities.pairs, pair = (u32)i % (u32)arities.pairs;
     const u32 a = left[cell * arities.left + pairs[2 * pair]], b = right[cell * arities.right + pairs[2 * pair + 1]];
     const u64 row = upper ? min(a, b) : a;
-    places[i] = (u32)search(indices, offsets[row], offsets[row + 1], upper ? max(a, b) : b);
+    places[i] = (u32)lower_bound(indices, offsets[row], offsets[row + 1], upper ? max(a, b) : b);
 }

@@ -53,5 +53,5 @@ KERNEL set_ones(u64 count, u64 first, u64 stride, double *values) {
 // owns an entry, and reads 9 bytes.
 KERNEL first_not_positive(u64 n, const double *values, const u8 *marks, u64 *found) {
     const u64 i = thread_index();
-    if (i < n && !(values[i] > 0.0) && !(marks && marks[i]) && ~i > *found) atomicMax(found, ~i);
+    if (i < n && !(values[i] > 0.0) && !(marks && marks[i])) raise_to(found, ~i);
 }
