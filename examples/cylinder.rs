@@ -69,7 +69,8 @@ pub fn solve(device: &Device, options: &Options, output: &mut impl Write) -> Res
     writeln!(output, "pressure_drop = {:.7}", pressure.at(&[0.15, 0.2])?[0] - pressure.at(&[0.25, 0.2])?[0])?;
     Vtu::new(&mesh).field("velocity", &velocity).field("pressure", &pressure).write(&options.out)?;
     // ANCHOR_END: results
-    writeln!(output, "output = {}", options.out.display())?;
+    let written = if device.rank_count() > 1 { options.out.with_extension("pvtu") } else { options.out.clone() };
+    writeln!(output, "output = {}", written.display())?;
     Ok(())
 }
 

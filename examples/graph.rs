@@ -15,7 +15,7 @@ use sprs::{CsMat, CsVec, TriMat};
 /// Builds the graph Laplacian of a mesh and finds its boundary, from a product of the mesh matrix.
 #[derive(Parser)]
 struct Options {
-    /// A Gmsh file.
+    /// A .msh file of Gmsh, or a .inp deck of Abaqus or CalculiX.
     mesh: PathBuf,
     /// Also print the tag of each vertex on the boundary.
     #[arg(long)]

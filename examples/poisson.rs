@@ -1,4 +1,4 @@
-//! Solves Poisson's equation, -div grad u = F, on any Gmsh mesh, with u fixed on groups and no flux elsewhere.
+//! Solves Poisson's equation, -div grad u = F, on any mesh, with u fixed on groups and no flux elsewhere.
 //!
 //! ```text
 //! cargo run --release --example poisson -- meshes/lshape.msh --fix wall=0 --source 1 --order 2 --at -0.5,0.5
@@ -15,11 +15,11 @@ use clap::Parser;
 use gusset::Region;
 use gusset::prelude::*;
 
-/// Solves -div grad u = F on a Gmsh mesh, and prints the integral of u.
+/// Solves -div grad u = F on a mesh, and prints the integral of u.
 #[derive(Parser)]
 #[command(name = "poisson", override_usage = "poisson <MESH> --fix <GROUP=VALUE>... [OPTIONS]")]
 pub struct Options {
-    /// A .msh file of format 2, 4.0 or 4.1, text or binary
+    /// A .msh file of format 2, 4.0 or 4.1, text or binary, or a .inp deck of Abaqus or CalculiX
     mesh: PathBuf,
     /// Fixes u on a group, given by name, tag or DIM:TAG. A tag that cells share with a boundary means the boundary.
     /// Where groups meet, the later one wins. For a name that begins with a dash, write --fix=-x=0

@@ -68,7 +68,8 @@ pub fn solve(device: &Device, options: &Options, output: &mut impl Write) -> Res
     let von_mises = project(&scalars, rubber.von_mises(u), &Inputs::new().field(u, &displacement))?;
     Vtu::new(&mesh).field("displacement", &displacement).field("von_mises", &von_mises).write(&options.out)?;
     // ANCHOR_END: write
-    Ok(writeln!(output, "output = {}", options.out.display())?)
+    let written = if device.rank_count() > 1 { options.out.with_extension("pvtu") } else { options.out.clone() };
+    Ok(writeln!(output, "output = {}", written.display())?)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
