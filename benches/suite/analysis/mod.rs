@@ -16,6 +16,7 @@ pub fn run(rig: &Rig, workload: Workload, report: &Report) -> Result<()> {
     match workload.name {
         "part-heat" => transient::time_step(rig, workload, report),
         "part-rubber" => rubber::newton_step(rig, workload, report),
-        _ => modes::figure(rig, workload, report),
+        "part-solid" => modes::figure(rig, workload, report),
+        name => Err(format!("the group `analysis` has no figure for {name}").into()),
     }
 }
