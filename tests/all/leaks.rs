@@ -34,11 +34,6 @@ fn held(device: &Device) -> [usize; 3] {
     [heap.uordblks + heap.hblkhd, if device.is_gpu() { pooled() } else { 0 }, device.peak_memory()]
 }
 
-/// One number kept for each step would be 80,000 bytes.
-fn is_level(early: [usize; 3], late: [usize; 3]) -> bool {
-    late[0] < early[0] + 2 * STEPS && late[1] < early[1] + 2 * STEPS && late[2] == early[2]
-}
-
 /// Each step has a size and a parameter of its own, and is followed by what a program reads after a step.
 fn assert_level(element: Element, problem: impl Fn(&Space, Dirichlet) -> gusset::Result<TransientProblem>) {
     // Blocks that a thread's cache keeps would count as in use.
@@ -58,12 +53,10 @@ fn assert_level(element: Element, problem: impl Fn(&Space, Dirichlet) -> gusset:
                 assert!(problem.solution().integral(dx()).unwrap()[0].abs() > 1e-3);
                 held(&device)
             };
-            let mut marks = vec![run(WARM_UP), run(STEPS)];
-            // A GPU loads a kernel at its first use, however late. Only a leak grows again as the run doubles in length.
-            if device.is_gpu() && !is_level(marks[0], marks[1]) {
-                marks.push(run(WARM_UP + STEPS));
-            }
-            assert!(marks.windows(2).any(|pair| is_level(pair[0], pair[1])), "{device} held {marks:?}");
+            let (early, late) = (run(WARM_UP), run(STEPS));
+            // One number kept for each step would be 80,000 bytes.
+            let level = late[0] < early[0] + 2 * STEPS && late[1] < early[1] + 2 * STEPS && late[2] == early[2];
+            assert!(level, "{device} held {early:?}, and then {late:?}");
         }
     });
 }
