@@ -118,6 +118,11 @@ impl Formula {
         self.outputs.len()
     }
 
+    /// The inputs that it reads.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = usize> {
+        self.steps.iter().filter_map(|&step| if let Step::Input(index) = step { Some(index) } else { None })
+    }
+
     /// The outputs at `count` points, as `[output][point]`. The first inputs are the same at all of them, and the others
     /// are `[input][point]`, in one array after another.
     pub(crate) fn evaluate(&self, scalars: &[f64], arrays: &[&[f64]], count: usize) -> Vec<f64> {

@@ -170,8 +170,7 @@ impl Parts {
         }
         let samples = DMatrix::from_fn(statement.parameters.ranges.len(), labels.len(), |value, at| labels[at][value]);
         drop(integrals);
-        (model.cubature, model.is_symmetric) =
-            (Cubature { patches, cells: weights.len(), samples, states }, is_symmetric);
+        (model.cubature, model.is_symmetric) = (Cubature::new(patches, weights.len(), samples, states), is_symmetric);
         Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! A nonlinear residual from a few weighted cells, and Newton's method on it.
 
+use std::sync::OnceLock;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::ReducedModel;
@@ -24,27 +26,30 @@ pub(in crate::rom) struct Cubature {
     /// A column for each snapshot: its sample, and its state.
     pub(in crate::rom) samples: DMatrix<f64>,
     pub(in crate::rom) states: DMatrix<f64>,
+    /// The tangent at each snapshot, from its first use on. There are none if a parameter enters the tangent.
+    tangents: Vec<OnceLock<Factors>>,
 }
 
 impl Cubature {
+    pub(in crate::rom) fn new(patches: Vec<Patch>, cells: usize, samples: DMatrix<f64>, states: DMatrix<f64>) -> Self {
+        let varies = patches.iter().any(|patch| patch.slopes.inputs().any(|input| input < samples.nrows()));
+        let kept = if varies || states.is_empty() { 0 } else { states.ncols() };
+        Self { patches, cells, samples, states, tangents: vec![OnceLock::new(); kept] }
+    }
+
     pub(super) fn leading(&self, width: usize) -> Self {
         let leading = |matrix: &DMatrix<f64>| matrix.columns(0, width).into_owned();
         let patch =
             |patch: &Patch| Patch { tests: leading(&patch.tests), states: leading(&patch.states), ..patch.clone() };
         let states = self.states.rows(0, width.min(self.states.nrows())).into_owned();
-        Self {
-            patches: self.patches.iter().map(patch).collect(),
-            cells: self.cells,
-            samples: self.samples.clone(),
-            states,
-        }
+        Self::new(self.patches.iter().map(patch).collect(), self.cells, self.samples.clone(), states)
     }
 }
 
 impl ReducedModel {
     /// Starts from the nearest snapshot, and goes there in shorter strides if it must.
     pub(super) fn equilibrium(&self, sample: &[f64]) -> Result<DVector<f64>> {
-        let Cubature { samples, states, .. } = &self.cubature;
+        let Cubature { samples, states, tangents, .. } = &self.cubature;
         let known = |at: usize| &samples.as_slice()[at * sample.len()..][..sample.len()];
         let nearest = self.parameters.nearest(sample, (0..states.ncols()).map(|at| (at, known(at)))).unwrap_or(0);
         let (mut state, mut reached, mut stride) = (states.column(nearest).into_owned(), 0.0, 1.0);
@@ -52,7 +57,7 @@ impl ReducedModel {
             let share = f64::min(reached + stride, 1.0);
             let between =
                 Vec::from_iter(known(nearest).iter().zip(sample).map(|(from, to)| (1.0 - share) * from + share * to));
-            match self.newton(&between, &state)? {
+            match self.newton(&between, &state, tangents.get(nearest).filter(|_| reached == 0.0))? {
                 Some(found) if share == 1.0 => return Ok(found),
                 Some(found) => (state, reached, stride) = (found, share, 1.5 * stride),
                 None => stride /= 2.0,
@@ -67,7 +72,13 @@ impl ReducedModel {
         )
     }
 
-    fn newton(&self, sample: &[f64], start: &DVector<f64>) -> Result<Option<DVector<f64>>> {
+    /// `kept` is the place for the tangent at `start`.
+    fn newton(
+        &self,
+        sample: &[f64],
+        start: &DVector<f64>,
+        kept: Option<&OnceLock<Factors>>,
+    ) -> Result<Option<DVector<f64>>> {
         let (patches, lifts, load) = (&self.cubature.patches, self.lift_count(), self.load.vector(sample)?);
         let evaluate = |state: &DVector<f64>| {
             let patches = Vec::from_iter(patches.iter().map(|patch| patch.at(sample, state)));
@@ -78,8 +89,12 @@ impl ReducedModel {
         // The solution may be zero.
         let least = 1e-6 * self.cubature.states.amax();
         let (mut residual, mut patches) = evaluate(&state);
+        // The sample's constraints may have moved the state.
+        let mut kept = kept.filter(|_| state == *start);
         for _ in 0..MOST_TANGENTS {
-            let factors = Factors::new(&patches.iter().map(Evaluated::tangent).sum(), lifts, self.is_symmetric);
+            let fresh = OnceLock::new();
+            let factors = (kept.take().unwrap_or(&fresh))
+                .get_or_init(|| Factors::new(&patches.iter().map(Evaluated::tangent).sum(), lifts, self.is_symmetric));
             let Ok(mut change) = factors.correction(&residual) else { return Ok(None) };
             loop {
                 state += &change;

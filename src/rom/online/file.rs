@@ -302,12 +302,12 @@ impl ReducedModel {
             outputs: from.list("outputs", |from, name| from.sum(name, width))?,
             gram,
             estimator: estimators.into_iter().next(),
-            cubature: Cubature {
-                patches: from.list("patches", Reader::patch)?,
-                cells: from.archive.fact("cells")?,
-                samples: from.matrix("samples", None, None)?,
-                states: from.matrix("states", None, None)?,
-            },
+            cubature: Cubature::new(
+                from.list("patches", Reader::patch)?,
+                from.archive.fact("cells")?,
+                from.matrix("samples", None, None)?,
+                from.matrix("states", None, None)?,
+            ),
             history: from.vector("history", None)?,
             expansion: None,
             triangles: OnceLock::new(),

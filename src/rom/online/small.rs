@@ -38,6 +38,7 @@ pub(super) fn times(matrix: &DMatrix<f64>, values: &[f64]) -> DVector<f64> {
 }
 
 /// The factors of a square matrix without its first rows and columns.
+#[derive(Clone)]
 pub(super) struct Factors {
     values: Vec<f64>,
     size: usize,

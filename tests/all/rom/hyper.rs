@@ -96,6 +96,30 @@ fn a_few_cells_give_the_closed_form_of_a_conductivity_that_grows_with_the_temper
 }
 
 #[test]
+fn a_nonlinear_answer_does_not_depend_on_the_samples_before_it() {
+    let (space, varied, x) = (space(&Device::cpu(), CellType::Line2, 40, Element::lagrange(1)), parameter("it"), 0.375);
+    let (t, v, ranges) = (space.coefficient("t"), space.test(), Parameters::new().linear(varied, 0.5, 2.0));
+    // The parameter is in the load, in the tangent, or in a constraint.
+    for place in 0..3 {
+        let [source, slope, end] = [0, 1, 2].map(|at| if at == place { varied } else { Expr::from(1.0) });
+        let residual = ((1.0 + slope * t) * inner(grad(t), grad(v)) - source * v) * dx();
+        let ends = [Dirichlet::zero("xmin"), Dirichlet::new("xmax", end)];
+        let reduction = Reduction::nonlinear(&space, residual, t, &ends, &ranges).unwrap();
+        let mut reduction = reduction.output("t", v * dirac(&[x])).sampling_tolerance(1e-6);
+        let model = reduction.train(&ranges.grid(5).unwrap(), &Pod::new().count(4)).unwrap();
+        let unused = model.clone();
+        for value in [1.1, 1.4, 0.6, 1.3] {
+            // T + a T² / 2 is a parabola.
+            let [q, a, b] = [0, 1, 2].map(|at| if at == place { value } else { 1.0 });
+            let exact = (f64::sqrt(1.0 + a * x * (q * (1.0 - x) + 2.0 * b + a * b * b)) - 1.0) / a;
+            let [found, first] =
+                [&model, &unused.clone()].map(|it| it.solve(&[value]).unwrap().output("t").unwrap()[0]);
+            assert!(found == first && (found - exact).abs() < 1e-4, "{place}: {found} and {first} for {exact}");
+        }
+    }
+}
+
+#[test]
 fn a_sample_past_the_fold_of_bratus_problem_has_no_answer() {
     let (space, heat) = (space(&Device::cpu(), CellType::Line2, 40, Element::lagrange(2)), parameter("heat"));
     let (t, v, ranges) = (space.coefficient("t"), space.test(), Parameters::new().linear(heat, 0.5, 3.0));
