@@ -79,12 +79,13 @@ KERNEL invert_any_diagonal(u64 n, u64 size, const u64 *offsets, const u32 *indic
     raise_to(found + SMALLEST, ~(u64)__double_as_longlong(fabs(d)));
 }
 
-// z = M^-1 r. A thread owns an unknown, and moves 8 (2 + width) bytes.
-KERNEL apply_inverses(u64 n, u64 width, const double *__restrict__ inverses, const double *__restrict__ r,
-                      double *__restrict__ z) {
+// x = weight D^-1 b. A thread owns an unknown, and moves 8 (2 + width) bytes.
+KERNEL divide(u64 n, u32 width, double weight, const double *__restrict__ inverses, const double *__restrict__ b,
+              double *__restrict__ x) {
     const u64 i = thread_index();
     if (i >= n) return;
+    const double *own = b + (width == 1 ? i : i - i % width);
     double sum = 0;
-    for (u64 j = 0; j < width; ++j) sum += inverses[i * width + j] * r[i - i % width + j];
-    z[i] = sum;
+    for (u32 j = 0; j < width; ++j) sum += inverses[i * width + j] * own[j];
+    x[i] = weight * sum;
 }

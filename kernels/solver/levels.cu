@@ -51,17 +51,6 @@ KERNEL fill_noise(u64 n, const double *__restrict__ scales, double *__restrict__
     if (i < n) noise[i] = (int)scramble((u32)i + 1) / 2147483648.0 * sqrt(scales[i]);
 }
 
-// x = weight D^-1 b. A thread owns an unknown, and moves 8 (2 + width) bytes.
-KERNEL divide(u64 n, u32 width, double weight, const double *__restrict__ inverses, const double *__restrict__ b,
-              double *__restrict__ x) {
-    const u64 i = thread_index();
-    if (i >= n) return;
-    const double *own = b + (width == 1 ? i : i - i % width);
-    double sum = 0;
-    for (u32 j = 0; j < width; ++j) sum += inverses[i * width + j] * own[j];
-    x[i] = weight * sum;
-}
-
 // Repeats a scalar interpolation on the diagonals of blocks, but for unknowns that have no scale on the fine level
 // or, unless `nodes` is null, on the coarse one. A thread owns a line of a row of blocks, and writes 8 bytes a value.
 KERNEL repeat_weights(u64 unknowns, u32 width, const BlockRows scalar, const u32 *__restrict__ nodes,

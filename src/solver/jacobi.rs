@@ -130,38 +130,52 @@ impl Jacobi {
 
     /// z = M⁻¹ r.
     pub(super) fn apply(&self, r: &Vector, z: &mut Vector) -> Result<()> {
-        let (n, run) = (r.local_len(), CHUNK / self.width * self.width);
-        assert!(z.local_len() == n && self.inverses.len() == n * self.width);
-        if let Some(gpu) = r.device().gpu() {
-            let kernel = gpu.kernel(KERNELS, "apply_inverses", &[])?;
-            // SAFETY: the lengths are checked above.
-            return unsafe { kernel.launch(Grid::over(n), &[&n, &self.width, &self.inverses, r.buffer(), z.buffer()]) };
-        }
-        let chunks = r.buffer().host().par_chunks(run).zip(z.buffer_mut().host_mut().par_chunks_mut(run)).enumerate();
-        chunks.with_min_len(grain(run * self.width)).for_each(|(index, (r, z))| self.apply_from(index * run, r, z));
-        Ok(())
+        divide(1.0, &self.inverses, r, z)
     }
 
     /// z = M⁻¹ r on the CPU, for whole blocks from unknown `first` on.
     pub(super) fn apply_from(&self, first: usize, r: &[f64], z: &mut [f64]) {
-        let inverses = &self.inverses.host()[first * self.width..];
-        match self.width {
-            // A literal width unrolls the loops over a block.
-            1 => multiply_blocks(1, inverses, r, z),
-            2 => multiply_blocks(2, inverses, r, z),
-            3 => multiply_blocks(3, inverses, r, z),
-            width => multiply_blocks(width, inverses, r, z),
-        }
+        divide_run(1.0, self.width, &self.inverses.host()[first * self.width..], r, z);
+    }
+}
+
+/// x = weight D⁻¹ b, given the inverses of the diagonal blocks.
+pub(super) fn divide(weight: f64, inverses: &Buffer<f64>, b: &Vector, x: &mut Vector) -> Result<()> {
+    let n = b.local_len();
+    // A rank may have no unknowns.
+    let width = inverses.len().checked_div(n).unwrap_or(1);
+    assert!(x.local_len() == n && inverses.len() == n * width);
+    if let Some(gpu) = b.device().gpu() {
+        let kernel = gpu.kernel(KERNELS, "divide", &[])?;
+        // SAFETY: the lengths are checked above.
+        return unsafe {
+            kernel.launch(Grid::over(n), &[&n, &(width as u32), &weight, inverses, b.buffer(), x.buffer()])
+        };
+    }
+    let run = CHUNK / width * width;
+    let chunks = x.buffer_mut().host_mut().par_chunks_mut(run).zip(b.buffer().host().par_chunks(run));
+    let chunks = chunks.zip(inverses.host().par_chunks(run * width)).with_min_len(grain(run * width));
+    chunks.for_each(|((x, b), inverses)| divide_run(weight, width, inverses, b, x));
+    Ok(())
+}
+
+fn divide_run(weight: f64, width: usize, inverses: &[f64], b: &[f64], x: &mut [f64]) {
+    match width {
+        // A literal width unrolls the loops over a block.
+        1 => multiply_blocks(weight, 1, inverses, b, x),
+        2 => multiply_blocks(weight, 2, inverses, b, x),
+        3 => multiply_blocks(weight, 3, inverses, b, x),
+        width => multiply_blocks(weight, width, inverses, b, x),
     }
 }
 
 #[inline(always)]
-fn multiply_blocks(width: usize, inverses: &[f64], r: &[f64], z: &mut [f64]) {
-    for ((r, z), inverse) in
-        r.chunks_exact(width).zip(z.chunks_exact_mut(width)).zip(inverses.chunks_exact(width * width))
+fn multiply_blocks(weight: f64, width: usize, inverses: &[f64], b: &[f64], x: &mut [f64]) {
+    for ((b, x), inverse) in
+        b.chunks_exact(width).zip(x.chunks_exact_mut(width)).zip(inverses.chunks_exact(width * width))
     {
-        for (z, row) in z.iter_mut().zip(inverse.chunks_exact(width)) {
-            *z = (1..width).fold(row[0] * r[0], |sum, j| sum + row[j] * r[j]);
+        for (x, row) in x.iter_mut().zip(inverse.chunks_exact(width)) {
+            *x = weight * (1..width).fold(row[0] * b[0], |sum, j| sum + row[j] * b[j]);
         }
     }
 }

@@ -3,13 +3,14 @@
 use super::coarse::Coarse;
 use super::hierarchy::{Summary, Way};
 use super::scales::Scales;
-use super::smoother::{damp, divide, estimate_radius, weights};
+use super::smoother::{damp, estimate_radius, weights};
 use super::strength::Character;
 use super::transfer::{Guide, Transfer};
 use super::{is_large, symmetric_part};
 use crate::device::Buffer;
 use crate::error::Result;
 use crate::solver::Jacobi;
+use crate::solver::jacobi::divide;
 use crate::sparse::{Converted, Matrix, Multiplier, Rounded};
 use crate::vector::Vector;
 

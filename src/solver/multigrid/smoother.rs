@@ -2,45 +2,15 @@
 
 use std::f64::consts::PI;
 
-use rayon::prelude::*;
-
-use super::KERNELS;
 use super::scales::Scales;
-use crate::device::{Buffer, Grid};
+use crate::device::Buffer;
 use crate::error::Result;
+use crate::solver::jacobi::divide;
 use crate::sparse::{Matrix, Multiplier};
-use crate::vector::{CHUNK, Entrywise, Vector, grain};
+use crate::vector::{Entrywise, Vector};
 
 /// A row is damped until the magnitudes of its skew part add up to no more than the inverse of this, beside a diagonal of 1.
 const DAMPING: f64 = 2.0;
-
-/// x = weight D⁻¹ b, given the inverses of the diagonal blocks.
-pub(super) fn divide(weight: f64, inverses: &Buffer<f64>, b: &Vector, x: &mut Vector) -> Result<()> {
-    let (n, width) = (b.local_len(), inverses.len() / b.local_len());
-    assert!(x.local_len() == n);
-    if let Some(gpu) = b.device().gpu() {
-        let kernel = gpu.kernel(KERNELS, "divide", &[])?;
-        // SAFETY: each unknown has a line of its block's inverse.
-        return unsafe { kernel.launch(Grid::over(n), &[&n, &width, &weight, inverses, b.buffer(), x.buffer()]) };
-    }
-    let run = CHUNK / width * width;
-    let chunks = x.buffer_mut().host_mut().par_chunks_mut(run).zip(b.buffer().host().par_chunks(run));
-    chunks.zip(inverses.host().par_chunks(run * width)).with_min_len(grain(run * width)).for_each(
-        |((x, b), inverses)| {
-            if width == 1 {
-                return x.iter_mut().zip(b).zip(inverses).for_each(|((x, b), inverse)| *x = weight * (inverse * b));
-            }
-            for ((x, b), inverse) in
-                x.chunks_exact_mut(width).zip(b.chunks_exact(width)).zip(inverses.chunks_exact(width * width))
-            {
-                for (x, line) in x.iter_mut().zip(inverse.chunks_exact(width)) {
-                    *x = weight * line.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-                }
-            }
-        },
-    );
-    Ok(())
-}
 
 /// An estimate, from below, of the largest eigenvalue of D⁻¹ A, by so many steps of Lanczos's method.
 pub(super) fn estimate_radius(
